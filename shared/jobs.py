@@ -1,0 +1,81 @@
+"""What the backend is asked for, and what it answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import skeleton
+from .errors import MotionFillError
+from .skeleton import Motion
+
+CONTEXT_SECONDS = 1 / 3  # of the motion on either side of a gap that the model reads
+MAX_CANDIDATES = 32
+MAX_SECONDS = 600
+MAX_SAMPLES = 80_000  # frames times candidates
+MAX_SEED = 2**31 - 1
+
+
+def check_size(frames: float, fps: float, candidates: int) -> None:
+    if not 1 <= candidates <= MAX_CANDIDATES:
+        raise MotionFillError(f"Ask for 1 to {MAX_CANDIDATES} candidates, not {candidates}.")
+    if frames / fps > MAX_SECONDS + 1:
+        raise MotionFillError(f"The range lasts {frames / fps:.0f} s. Fill at most {MAX_SECONDS} s at a time.")
+    if max(frames, frames / fps * skeleton.FPS) * candidates > MAX_SAMPLES:
+        raise MotionFillError(
+            f"{candidates} candidates of {frames:.0f} frames are over the limit of {MAX_SAMPLES} frames in all. "
+            "Shorten the range, or ask for fewer candidates."
+        )
+
+
+@dataclass(frozen=True)
+class FillRequest:
+    """Key poses and the frames to fill between them, in any one unit of length, Z up."""
+
+    frames: np.ndarray  # (T,) rising; need not be whole or evenly spaced
+    fps: float
+    motion: Motion  # read only where it is keyed
+    keyed: np.ndarray  # (T, 22) bool: the joint's local rotation is given
+    placed: np.ndarray  # (T,) bool: the pelvis's position is given
+    heading: np.ndarray  # (T,) the pelvis's unwrapped yaw, which says which way round to turn
+    planted_height: float  # of the ball of a foot that rests on the floor
+    candidates: int = 1
+    seed: int = 0
+
+    @property
+    def known(self) -> np.ndarray:
+        """Frames (T,) whose whole pose is given."""
+        return self.placed & self.keyed.all(1)
+
+    @staticmethod
+    def from_poses(
+        frames: np.ndarray, fps: float, motion: Motion, known: np.ndarray, heading: np.ndarray, planted_height: float
+    ) -> "FillRequest":
+        keyed = np.repeat(known[:, None], skeleton.COUNT, 1)
+        return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height)
+
+    def check(self) -> None:
+        count, motion = len(self.frames), self.motion
+        shapes = (
+            (self.frames, (count,)), (self.placed, (count,)), (self.heading, (count,)),
+            (self.keyed, (count, skeleton.COUNT)), (motion.offsets, (skeleton.COUNT, 3)), (motion.root, (count, 3)),
+            (motion.rotations, (count, skeleton.COUNT, 3, 3)),
+        )  # fmt: skip
+        if any(array.shape != shape for array, shape in shapes) or not self.keyed.dtype == self.placed.dtype == bool:
+            raise MotionFillError("The request's arrays do not fit together. See docs/architecture.md.")
+        if not all(np.isfinite(array).all() for array, _ in shapes) or not np.isfinite(self.planted_height):
+            raise MotionFillError("A pose holds NaN or infinity. Key that pose again.")
+        if not 1 <= self.fps <= 1000:
+            raise MotionFillError(f"The frame rate is {self.fps:g}. Use 1 to 1000 frames a second.")
+        if count < 2 or not self.known[0] or not self.known[-1] or (np.diff(self.frames) <= 0).any():
+            raise MotionFillError("A fill needs rising frames with a key pose at each end. Key at least two poses.")
+        if np.linalg.norm(motion.offsets[skeleton.KNEES + skeleton.ANKLES], axis=-1).min() < 1e-9:
+            raise MotionFillError("A thigh or a shin has no length. Check the character's scale.")
+        if not 0 <= self.seed <= MAX_SEED:
+            raise MotionFillError(f"The seed is {self.seed}. Use 0 to {MAX_SEED}.")
+        check_size(max(self.frames[-1] - self.frames[0], count), self.fps, self.candidates)
+
+
+@dataclass(frozen=True)
+class FillResult:
+    candidates: list[Motion]  # at the request's frames; the first is the most likely
+    warnings: list[str]

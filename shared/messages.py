@@ -1,0 +1,102 @@
+"""The wire format: one JSON header frame, then one raw frame for each array. Nothing is ever unpickled."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import skeleton
+from .errors import MotionFillError
+from .jobs import FillRequest, FillResult
+from .skeleton import Motion
+
+VERSION = 1
+MAX_FRAME_BYTES = 128 * 2**20
+USER = "motionfill"  # for ZeroMQ's PLAIN handshake, whose password is the launch secret
+READY = "MotionFill backend listening on port"  # the backend prints this line, ending in the port
+_DTYPES = {"f": "<f8", "b": "|b1"}
+# For each kind of message, its fields' types and its arrays.
+_KINDS: dict[str, tuple[dict[str, type], set[str]]] = {
+    "fill": (
+        {"fps": float, "planted_height": float, "candidates": int, "seed": int},
+        {"frames", "offsets", "root", "rotations", "keyed", "placed", "heading"},
+    ),
+    "cancel": ({}, set()),
+    "progress": ({"share": float}, set()),
+    "result": ({"warnings": list}, {"offsets", "root", "rotations"}),
+    "cancelled": ({}, set()),
+    "error": ({"text": str}, set()),
+}
+
+
+class ProtocolError(MotionFillError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Bad message: {cause}. Install the add-on and the backend from the same release.")
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: str
+    job: int
+    fields: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def encode(message: Message) -> list[bytes]:
+    layout = {name: [_DTYPES["b" if a.dtype == bool else "f"], a.shape] for name, a in message.arrays.items()}
+    header = {"version": VERSION, "kind": message.kind, "job": message.job, "fields": message.fields, "arrays": layout}
+    return [json.dumps(header).encode(), *(a.astype(layout[name][0]).tobytes() for name, a in message.arrays.items())]
+
+
+def _array(dtype: str, shape: list[int], data: bytes) -> np.ndarray:
+    if dtype not in _DTYPES.values() or min(shape) < 0 or math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+        raise ProtocolError("an array does not match its description")
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def decode(frames: Sequence[bytes]) -> Message:
+    try:
+        header = json.loads(frames[0])
+        if header["version"] != VERSION:
+            raise ProtocolError(f"it is in protocol version {header['version']}, and this side speaks {VERSION}")
+        types, names = _KINDS[header["kind"]]
+        fields, layout = header["fields"], header["arrays"]
+        if {name: type(value) for name, value in fields.items()} != types or set(layout) != names:
+            raise ProtocolError(f"its contents are not those of a '{header['kind']}'")
+        if type(header["job"]) is not int:
+            raise ProtocolError("its job is not a number")
+        arrays = {name: _array(*layout[name], data) for name, data in zip(layout, frames[1:], strict=True)}  # type: ignore[call-arg]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ProtocolError(f"it cannot be read ({type(error).__name__})") from error
+    return Message(header["kind"], header["job"], fields, arrays)
+
+
+def pack_request(request: FillRequest, job: int) -> Message:
+    types, names = _KINDS["fill"]
+    values = vars(request) | vars(request.motion)
+    fields = {name: kind(values[name]) for name, kind in types.items()}
+    return Message("fill", job, fields, {name: values[name] for name in sorted(names)})
+
+
+def unpack_request(message: Message) -> FillRequest:
+    arrays = dict(message.arrays)
+    motion = Motion(arrays.pop("offsets"), arrays.pop("root"), arrays.pop("rotations"))
+    return FillRequest(motion=motion, **(message.fields | arrays))
+
+
+def pack_result(result: FillResult, job: int) -> Message:
+    arrays = {name: np.stack([getattr(one, name) for one in result.candidates]) for name in sorted(_KINDS["result"][1])}
+    return Message("result", job, {"warnings": result.warnings}, arrays)
+
+
+def unpack_result(message: Message, request: FillRequest) -> FillResult:
+    offsets, root, rotations = arrays = [message.arrays[name] for name in ("offsets", "root", "rotations")]
+    count, frames = request.candidates, len(request.frames)
+    shapes = [(count, skeleton.COUNT, 3), (count, frames, 3), (count, frames, skeleton.COUNT, 3, 3)]
+    if [array.shape for array in arrays] != shapes or not all(np.isfinite(array).all() for array in arrays):
+        raise ProtocolError("the result does not fit the request")
+    candidates = [Motion(*parts) for parts in zip(offsets, root, rotations, strict=True)]
+    return FillResult(candidates, [str(warning) for warning in message.fields["warnings"]])

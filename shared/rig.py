@@ -1,0 +1,58 @@
+"""Anyone's skeleton, whether a Blender armature or a BVH hierarchy, and its animation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Bones at rest, in any unit and orientation. Parents come before their children."""
+
+    names: tuple[str, ...]
+    parents: tuple[int, ...]  # -1 for a root
+    rest: np.ndarray  # (B, 4, 4)
+    tails: np.ndarray  # (B, 3)
+    shift_axes: np.ndarray  # (B, 3, 3) how location channels move a bone in its own rest frame; zero if they cannot
+    inherits_rotation: np.ndarray  # (B,) bool
+
+    @property
+    def heads(self) -> np.ndarray:
+        return self.rest[:, :3, 3]
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.parents]
+        for bone, parent in enumerate(self.parents):
+            if parent >= 0:
+                children[parent].append(bone)
+        return children
+
+    def lineage(self, bone: int) -> list[int]:
+        """From the root down to `bone`."""
+        line = []
+        while bone >= 0:
+            line.append(bone)
+            bone = self.parents[bone]
+        return line[::-1]
+
+
+@dataclass(frozen=True)
+class Poses:
+    """A rig at several times, in a Z-up world."""
+
+    world: np.ndarray  # (T, B, 4, 4)
+    basis: np.ndarray  # (T, B, 4, 4) what each bone's own channels contribute
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Poses":
+        return Poses(self.world[rows], self.basis[rows])
+
+
+@dataclass(frozen=True)
+class Posing:
+    """New values for a rig's channels."""
+
+    rotations: dict[int, np.ndarray]  # bone: (T, 3, 3)
+    mover: int  # the bone that carries the travel
+    location: np.ndarray  # (T, 3)
