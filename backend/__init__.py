@@ -1,0 +1,1 @@
+"""MotionFill: natural motion between key poses."""

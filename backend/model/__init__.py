@@ -1,0 +1,1 @@
+"""The masked-motion prior: what it sees, the network, and its weights file."""

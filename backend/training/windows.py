@@ -1,0 +1,95 @@
+"""Random windows of capture: time-warped, mirrored, and given other postures and proportions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from scipy.ndimage import uniform_filter1d
+from torch import Tensor
+
+from motionfill.model import features as ft
+from motionfill.shared import skeleton
+from motionfill.shared.rotations import from_rotvec
+from motionfill.takes import Take
+
+GLITCH_DEGREES = 45
+# Rigs hold these joints differently from CMU's actors, whose collars and wrists hardly move. Degrees, one sigma.
+_POSTURE = {"spine": 4, "neck": 7, "head": 7, "collar": 10, "shoulder": 5, "elbow": 4, "wrist": 20, "ankle": 0}
+_POSTURE_SPREAD = np.radians(
+    [sum(spread for part, spread in _POSTURE.items() if part in skeleton.JOINTS[joint]) for joint in ft.ROTATED]
+)
+_UPPER_BODY = skeleton.ANCESTRY[:, skeleton.SPINE[0], None]
+
+
+class Windows:
+    def __init__(self, takes: Iterable[Take]) -> None:
+        rows, offsets, owners, weights, room = [], [], [], [], []
+        for index, take in enumerate(takes):
+            motion = take.load()
+            motion = motion.scaled(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
+            path, rotations = ft.split_heading(motion)
+            rows.append(np.column_stack([path, rotations.reshape(len(path), -1)]).astype(np.float32))
+            offsets.append(motion.offsets)
+            owners.append(np.full(len(path), index))
+
+            # Most of the database stands nearly still, which teaches little.
+            speed = np.linalg.norm(np.gradient(motion.positions(), axis=0), axis=-1).mean(-1) * skeleton.FPS
+            weights.append(uniform_filter1d(speed, 30).clip(0.25, 1.1) * (0.7 if take.source_fps < 24 else 1))
+
+            local = motion.local_rotations()
+            cosine = ((local[1:] * local[:-1]).sum((-1, -2)).min(-1) - 1) / 2
+            stops = np.flatnonzero(np.append(cosine < np.cos(np.radians(GLITCH_DEGREES)), True))
+            frames = np.arange(len(path))
+            room.append(stops[np.searchsorted(stops, frames)] - frames)
+        self.table = torch.from_numpy(np.concatenate(rows))
+        self.offsets = np.stack(offsets)
+        self.owners = np.concatenate(owners)
+        self.weights = np.concatenate(weights)
+        self.room = np.concatenate(room)  # clean frames that follow each frame
+        self._odds: dict[int, np.ndarray] = {}
+
+    def _starts(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+        if length not in self._odds:
+            self._odds[length] = np.cumsum(np.roll(self.weights, -length // 2) * (self.room >= length + 3))
+        odds = self._odds[length]
+        return np.searchsorted(odds, rng.random(count) * odds[-1], side="right")
+
+    def draw(self, count: int, length: int, rng: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
+        """Features (B, T, CHANNELS) and bone offsets (B, 22, 3)."""
+
+        def sometimes(odds: float, values: np.ndarray) -> np.ndarray:
+            return (values.T * (rng.random(count) < odds * augment)).T
+
+        starts = self._starts(count, length, rng)
+        speed = np.minimum(np.exp(sometimes(0.8, rng.uniform(-0.2, 0.27, count))), (self.room[starts] - 3) / length)
+        frames = self._resample(starts + 1 + sometimes(1, rng.random(count)), speed, length)
+        path, rotations = frames[..., :4].clone(), frames[..., 4:].unflatten(-1, (-1, 3, 3))
+        path[..., :2] -= path[:, :1, :2].clone()
+        path[..., 3] += _tensor(sometimes(0.5, rng.normal(0, 0.01, count)))[:, None]
+
+        posture = from_rotvec(sometimes(0.5, rng.normal(0, _POSTURE_SPREAD[:, None], (count, len(ft.ROTATED), 3))))
+        rotations = torch.einsum("btjxy,bjyz->btjxz", rotations, _tensor(posture))
+        offsets = self.offsets[self.owners[starts]]
+        change = rng.normal(0, 0.015, offsets.shape) + offsets * rng.normal(0, 0.1, (count, skeleton.COUNT, 1))
+        change = (change + change[:, list(skeleton.MIRROR)] * (-1, 1, 1)) / 1.5
+        bones = _tensor(offsets + sometimes(0.5, change * _UPPER_BODY))
+
+        values = ft.encode(path, rotations, bones)
+        half = count // 2
+        values[:half], bones[:half] = ft.mirror(values[:half]), ft.mirror_joints(bones[:half])
+        return values, bones
+
+    def _resample(self, starts: np.ndarray, speed: np.ndarray, length: int) -> Tensor:
+        """Catmull-Rom, since linear interpolation would put a ripple into the accelerations."""
+        whole, u = np.divmod(starts[:, None] + speed[:, None] * np.arange(length), 1)
+        taps = np.stack(
+            [u * ((2 - u) * u - 1), u * u * (3 * u - 5) + 2, u * ((4 - 3 * u) * u + 1), u * u * (u - 1)], -1
+        )
+        index = torch.from_numpy(whole.reshape(-1, 1).astype(np.int64) + np.arange(-1, 3))
+        weights = _tensor(taps.reshape(-1, 4) / 2)
+        rows = torch.nn.functional.embedding_bag(index, self.table, per_sample_weights=weights, mode="sum")
+        return rows.view(len(starts), length, -1)
+
+
+def _tensor(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(array).float()
