@@ -1,0 +1,20 @@
+"""Assemble the Blender extension's zip. Only the standard library may be imported here."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def write_zip(path: Path, addon: Path, shared: Path, wheels: Sequence[Path] = (), **manifest: str | list[str]) -> None:
+    """`manifest` adds the fields that differ from one zip to the next."""
+    if wheels:
+        manifest["wheels"] = [f"./wheels/{wheel.name}" for wheel in wheels]
+    fields = "".join(f"{name} = {json.dumps(value)}\n" for name, value in manifest.items())
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("blender_manifest.toml", fields + (addon / "blender_manifest.toml").read_text("utf-8"))
+        for folder, prefix in ((addon, ""), (shared, "shared/")):
+            for source in sorted(folder.glob("*.py")):
+                archive.write(source, prefix + source.name)
+        for wheel in wheels:
+            archive.write(wheel, f"wheels/{wheel.name}")

@@ -1,0 +1,48 @@
+"""Pass through the animator's keys, smoothly."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motionfill.body import Draft
+from motionfill.polish.solver import Wish, solve
+from motionfill.shared import rotations as rot
+from motionfill.shared import skeleton
+from motionfill.shared.easing import ease_through
+from motionfill.shared.jobs import FillRequest
+from motionfill.shared.skeleton import Motion
+
+CORNER_STIFFNESS = (0.3, 1.5, 6.0, 1.5, 0.3)  # on the frames around a lone key
+
+
+def round_corners(features: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The residual's scale has a corner at a lone key, which would show as a pop."""
+    lone = known[1:-1] & ~known[:-2] & ~known[2:]
+    if not lone.any():
+        return features
+    stiffness = np.convolve(lone, CORNER_STIFFNESS)[2:-2]
+    return features + solve(known, features.shape[1], Wish(0, 1), Wish(2, stiffness, -np.diff(features, 2, axis=0)))
+
+
+def honour_partial_keys(draft: Draft, job: FillRequest) -> Draft:
+    """Ease single joints to the keys they have between key poses."""
+    if not (job.keyed.any(1) | job.placed)[~job.known].any():
+        return draft
+    local, wanted = draft.motion.local_rotations(), job.motion.local_rotations()
+    for joint in np.flatnonzero(job.keyed[~job.known].any(0)):
+        rows = job.keyed[:, joint]
+        misses = rot.to_rotvec(rot.transpose(local[rows, joint]) @ wanted[rows, joint])
+        local[:, joint] = local[:, joint] @ rot.from_rotvec(ease_through(job.frames, rows, misses))
+    root = draft.motion.root + ease_through(job.frames, job.placed, (job.motion.root - draft.motion.root)[job.placed])
+    motion = Motion.from_local(draft.motion.offsets, root, local)
+
+    # A keyed leg takes its foot along. A keyed pelvis does not.
+    ankles, posed = draft.ankles.copy(), motion.positions()[:, skeleton.ANKLES]
+    for side in range(2):
+        rows = leg_keyed(job, side)
+        ankles[:, side] += ease_through(job.frames, rows, (posed - ankles)[rows, side])
+    return replace(draft, motion=motion, ankles=ankles)
+
+
+def leg_keyed(job: FillRequest, side: int) -> np.ndarray:
+    return job.keyed[:, skeleton.HIPS[side]] | job.keyed[:, skeleton.KNEES[side]]

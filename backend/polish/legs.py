@@ -1,0 +1,61 @@
+"""Inverse kinematics for the legs, without knee pops."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motionfill.polish.solver import Wish, solve
+from motionfill.shared import rotations as rot
+from motionfill.shared import skeleton
+from motionfill.shared.skeleton import Motion
+
+COMFORTABLE = 0.992  # of a leg's full length; the pelvis comes down rather than stretch a planted leg further
+KNEE_SMOOTHNESS = 1.5e-3  # m² of foot error that is worth 1 rad² of bend in a knee's correction
+
+
+def lower_pelvis(motion: Motion, ankles: np.ndarray, planted: np.ndarray, fixed: np.ndarray) -> Motion:
+    """Bring planted ankles (T, 2, 3) within reach. Lifting the heels instead would put the character on tiptoe."""
+    joints = motion.positions()
+    full = np.linalg.norm(motion.offsets[[skeleton.KNEES, skeleton.ANKLES]], axis=-1).sum(0)
+    usual = np.maximum(
+        np.linalg.norm(joints[:, skeleton.HIPS] - joints[:, skeleton.ANKLES], axis=-1), COMFORTABLE * full
+    )
+    leg = joints[:, skeleton.HIPS] - ankles
+    upright = np.maximum(leg[..., 2] / np.linalg.norm(leg, axis=-1), 0)
+    drop = ((np.linalg.norm(leg, axis=-1) - usual).clip(0, 0.08) * upright * planted).max(1, keepdims=True)
+    lowered = solve(fixed, 1, Wish(0, 1 + 60 * (drop[:, 0] > 1e-3), drop), Wish(1, 4), Wish(2, 30))
+    return replace(motion, root=motion.root - lowered * (0, 0, 1))
+
+
+def reach(motion: Motion, side: int, ankle: np.ndarray, fixed: np.ndarray) -> None:
+    """Turn one thigh and shin, in place, to bring the ankle to (T, 3). The foot keeps its world rotation."""
+    hip, knee = skeleton.HIPS[side], skeleton.KNEES[side]
+    thigh = motion.rotations[:, hip] @ motion.offsets[knee]
+    shin = motion.rotations[:, knee] @ motion.offsets[skeleton.ANKLES[side]]
+    wanted = ankle - motion.root - motion.rotations[:, skeleton.PELVIS] @ motion.offsets[hip]
+
+    # The knee's own hinge, since the plane of a nearly straight leg is noise.
+    axis = rot.unit(
+        motion.rotations[:, hip, :, 0] * 0.15
+        + np.cross(rot.unit(thigh), rot.unit(shin)) * _flexed(motion, hip, thigh, shin)
+    )
+    a, b = (part - axis * rot.dot(axis, part) for part in (thigh, shin))
+    product = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1)
+    bend = np.arctan2(rot.dot(axis, np.cross(a, b)), rot.dot(a, b))[:, 0]
+    growth = (rot.dot(wanted, wanted) - rot.dot(thigh + shin, thigh + shin))[:, 0] / 2 / np.maximum(product, 1e-9)
+    exact = np.arccos((np.cos(bend) + growth).clip(-0.97, 1))
+    exact = np.where(bend < 0, exact + bend * np.exp(-3 * (exact + bend).clip(0)) * 2, exact)
+
+    # A millimetre of reach swings a straight knee by degrees. Weighing each frame's angle by how far it moves the
+    # foot keeps bent knees exact and lets straight ones be smooth.
+    leverage = product * np.sin(np.maximum((exact + bend) / 2, 0.06)) / np.linalg.norm(wanted, axis=-1).clip(0.2)
+    wishes = Wish(0, leverage**2, (exact - bend)[:, None]), Wish(1, KNEE_SMOOTHNESS), Wish(2, KNEE_SMOOTHNESS)
+    flex = rot.from_rotvec(axis * solve(fixed, 1, *wishes))
+    swing = rot.between(thigh + rot.rotate(flex, shin), wanted)
+    motion.rotations[:, hip] = swing @ motion.rotations[:, hip]
+    motion.rotations[:, knee] = swing @ flex @ motion.rotations[:, knee]
+
+
+def _flexed(motion: Motion, hip: int, thigh: np.ndarray, shin: np.ndarray) -> np.ndarray:
+    """1 where the knee bends the natural way, fading to 0 as it straightens or locks backward (T, 1)."""
+    return (4 * rot.dot(motion.rotations[:, hip, :, 0], np.cross(rot.unit(thigh), rot.unit(shin)))).clip(0, 1)

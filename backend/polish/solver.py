@@ -1,0 +1,33 @@
+"""Least squares over time, in time linear in the number of frames."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solveh_banded
+
+_STENCILS = ((1,), (-1, 1), (1, -2, 1))
+
+
+class Wish(NamedTuple):
+    """That a curve's values (order 0), steps (1) or bends (2) equal `target`, (T - order, C) or a scalar."""
+
+    order: int
+    weight: np.ndarray | float
+    target: np.ndarray | float = 0.0
+
+
+def solve(fixed: np.ndarray, width: int, *wishes: Wish) -> np.ndarray:
+    """The curve (T, width) that best meets the wishes and is zero on the `fixed` frames (T,)."""
+    length = len(fixed)
+    bands, right = np.zeros((3, length)), np.zeros((length, width))
+    for order, weight, target in wishes:
+        rows = length - order
+        weights = np.broadcast_to(weight, rows)
+        for i, a in enumerate(_STENCILS[order]):
+            right[i : i + rows] += a * weights[:, None] * target
+            for j, b in enumerate(_STENCILS[order][i:]):
+                bands[j, i : i + rows] += a * b * weights
+    for band in (1, 2):
+        bands[band, : length - band] *= ~(fixed[band:] | fixed[:-band])
+    bands[0, fixed], right[fixed] = 1, 0
+    return solveh_banded(bands, right, lower=True, check_finite=False)

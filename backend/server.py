@@ -1,0 +1,106 @@
+"""The backend process: one client, one job at a time, over ZeroMQ on loopback."""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable
+
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from motionfill.shared import messages
+from motionfill.shared.errors import Cancelled, MotionFillError
+from motionfill.shared.jobs import FillRequest, FillResult
+from motionfill.shared.messages import Message
+
+PROGRESS_SECONDS = 0.05
+
+Filler = Callable[[FillRequest, Callable[[float], None]], FillResult]
+
+
+def read_launch_secret() -> str:
+    """Take the secret from standard input, then exit as soon as that closes, as it does however the launcher ends."""
+    secret = sys.stdin.readline().strip()
+    if len(secret) < 16:
+        raise MotionFillError("Write a secret of 16 or more characters to standard input, and keep it open.")
+
+    def watch() -> None:
+        while os.read(sys.stdin.fileno(), 4096):
+            pass
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return secret
+
+
+class Server:
+    def __init__(self, socket: zmq.Socket, filler: Filler) -> None:
+        self.socket, self.filler = socket, filler
+        self.waiting: deque[tuple[bytes, Message]] = deque()
+        self.cancelled: set[int] = set()
+
+    def _send(self, client: bytes, message: Message) -> None:
+        self.socket.send_multipart([client, *messages.encode(message)])
+
+    def _receive(self) -> None:
+        client, *frames = self.socket.recv_multipart()
+        try:
+            message = messages.decode(frames)
+            if message.kind == "fill":
+                self.waiting.append((client, message))
+            elif message.kind != "cancel":
+                raise messages.ProtocolError(f"the backend takes no '{message.kind}'")
+            elif any(job.job == message.job for _, job in self.waiting):
+                self.cancelled.add(message.job)
+        except MotionFillError as error:
+            self._send(client, Message("error", 0, {"text": str(error)}))
+
+    def _work(self, client: bytes, message: Message) -> Message:
+        told = 0.0
+
+        def progress(share: float) -> None:
+            nonlocal told
+            while self.socket.poll(0):
+                self._receive()
+            if message.job in self.cancelled:
+                raise Cancelled
+            if time.monotonic() - told > PROGRESS_SECONDS:
+                told = time.monotonic()
+                self._send(client, Message("progress", message.job, {"share": float(share)}))
+
+        try:
+            return messages.pack_result(self.filler(messages.unpack_request(message), progress), message.job)
+        except Cancelled:
+            return Message("cancelled", message.job)
+        except MotionFillError as error:
+            return Message("error", message.job, {"text": str(error)})
+        except Exception as error:
+            traceback.print_exc()
+            text = f"The backend failed ({type(error).__name__}: {error}). Try again, and report it if it repeats."
+            return Message("error", message.job, {"text": text})
+
+    def run(self) -> None:
+        while True:
+            while not self.waiting:
+                self._receive()
+            client, message = self.waiting[0]
+            self._send(client, self._work(client, message))
+            self.waiting.popleft()
+            self.cancelled.discard(message.job)
+
+
+def serve(secret: str, filler: Filler) -> None:
+    context = zmq.Context()
+    # The secret is checked in the handshake, so nothing that a stranger sends is ever read.
+    authenticator = ThreadAuthenticator(context)
+    authenticator.start()
+    authenticator.configure_plain(passwords={messages.USER: secret})
+    socket = context.socket(zmq.ROUTER)
+    socket.plain_server = True
+    socket.maxmsgsize = messages.MAX_FRAME_BYTES
+    socket.bind("tcp://127.0.0.1:*")
+    print(messages.READY, socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2], flush=True)
+    Server(socket, filler).run()

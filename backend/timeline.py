@@ -1,0 +1,54 @@
+"""Between a request's own frames and the prior's 30 a second."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from motionfill.shared import skeleton
+from motionfill.shared.jobs import FillRequest
+from motionfill.shared.rotations import rotation_part
+from motionfill.shared.skeleton import Motion
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """Start and stop (N, 2) of each stretch of True."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def resample(motion: Motion, times: np.ndarray, new_times: np.ndarray) -> Motion:
+    if len(times) == len(new_times) and np.allclose(times, new_times, rtol=0, atol=1e-6):
+        return motion
+    root, rotations = (CubicSpline(times, array)(new_times) for array in (motion.root, motion.rotations))
+    return Motion(motion.offsets, root, rotation_part(rotations))
+
+
+def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
+    """The request on the prior's frames, and where its own frames lie among them.
+
+    Time is stretched by under a frame a span, so that every key next to a gap lands on a whole frame.
+    """
+    known = runs(request.known)
+    edges = np.unique(known - (0, 1))
+    exact = (request.frames - request.frames[0]) * skeleton.FPS / request.fps
+    whole = np.append(0, np.maximum(np.diff(exact[edges]).round(), 1).cumsum())
+    places = np.interp(exact, exact[edges], whole)
+    frames = np.arange(whole[-1] + 1)
+
+    # A key on part of the body goes to the nearest frame; the client makes it exact.
+    nearest = places.round().astype(int)
+    source = np.interp(frames, places, np.arange(len(places))).round().astype(int)
+    partial = np.flatnonzero((request.keyed.any(1) | request.placed) & ~request.known)
+    source[nearest[partial]] = partial
+    motion, heading = request.motion[source], request.heading[source]
+    keyed, placed = np.zeros((len(frames), skeleton.COUNT), bool), np.zeros(len(frames), bool)
+    keyed[nearest[partial]], placed[nearest[partial]] = request.keyed[partial], request.placed[partial]
+
+    for start, stop in known:
+        rows = slice(nearest[start], nearest[stop - 1] + 1)
+        part = resample(request.motion[start:stop], places[start:stop], frames[rows])
+        motion.root[rows], motion.rotations[rows] = part.root, part.rotations
+        heading[rows] = np.interp(frames[rows], places[start:stop], request.heading[start:stop])
+        keyed[rows] = placed[rows] = True
+    changes = {"motion": motion, "keyed": keyed, "placed": placed, "heading": heading}
+    return replace(request, frames=frames, fps=skeleton.FPS, **changes), places
