@@ -1,0 +1,68 @@
+"""The benchmark through the operator: error against Blender's own Bézier curves, and time."""
+
+import time
+from collections import defaultdict
+
+import bpy
+import numpy as np
+import takes
+from bl_ext.user_default.motionfill import armature
+from bl_ext.user_default.motionfill.shared.mapping import MISSING, map_rig
+
+CONTEXT = 10
+
+
+def _joints(obj: bpy.types.Object, frames: np.ndarray) -> np.ndarray:
+    rig = armature.read_rig(obj)
+    with armature.sampler(obj, rig) as sample:
+        return sample(frames).world[:, [bone for bone in map_rig(rig).bones if bone != MISSING]][..., :3, 3]
+
+
+def _cases(count: int, fps: int) -> list[tuple[str, np.ndarray, int, int]]:
+    """Name, the frames that keep their keys, and the range."""
+    every, cases = np.arange(count), []
+    starts = np.arange(CONTEXT, count - fps - CONTEXT, fps)
+    for first in starts[:: -(-len(starts) // 6) or 1]:
+        last = first + fps
+        cases.append(("1 s gap in the capture", every[(every <= first) | (every >= last)], first, last))
+        cases.append(("1 s gap between two lone keys", np.array([first, last]), first, last))
+    blocking = every[:301:20]
+    return [*cases, ("one key every 20 frames", blocking, 0, blocking[-1])] if len(blocking) > 1 else cases
+
+
+def errors(paths: list[str]) -> dict[str, list[float]]:
+    """For each case, the mean joint error in cm of Bézier and of Fill Gap."""
+    pooled = defaultdict(list)
+    for path in paths:
+        obj = takes.load(path)
+        points = takes.all_points(obj)
+        count = len(next(iter(points.values())))
+        truth = _joints(obj, np.arange(count))
+        for name, kept, first, last in _cases(count, bpy.context.scene.render.fps):
+            takes.keep_only(obj, points, kept)
+            made = np.setdiff1d(np.arange(first, last), kept)
+            bezier = _joints(obj, made)
+            bpy.ops.motionfill.fill_gap(frame_start=int(first), frame_end=int(last), candidates=1)
+            both = np.stack([bezier, _joints(obj, made)], 1)
+            bpy.ops.motionfill.discard()
+            pooled[name].append(100 * np.linalg.norm(both - truth[made, None], axis=-1).mean(-1))
+    return {name: np.concatenate(values).mean(0).tolist() for name, values in pooled.items()}
+
+
+def seconds(path: str, jobs: list[tuple[list[int], int]]) -> list[list[float]]:
+    """For each list of key frames and number of candidates, the times of six fills."""
+    obj = takes.load(path)
+    points, times = takes.all_points(obj), []
+    for frames, candidates in jobs:
+        takes.keep_only(obj, points, np.array(frames))
+        times.append([])
+        for _ in range(6):
+            began = time.perf_counter()
+            bpy.ops.motionfill.fill_gap(frame_start=frames[0], frame_end=frames[-1], candidates=candidates)
+            times[-1].append(time.perf_counter() - began)
+            bpy.ops.motionfill.discard()
+    return times
+
+
+def main(paths: list[str] | None = None, timed: str = "", jobs: list[tuple[list[int], int]] | None = None) -> object:
+    return errors(paths) if paths else seconds(timed, jobs or [])

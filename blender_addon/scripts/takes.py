@@ -1,0 +1,28 @@
+"""BVH takes in Blender, with keys taken out."""
+
+import bpy
+import numpy as np
+from bl_ext.user_default.motionfill import curves, splice
+
+
+def load(path: str) -> bpy.types.Object:
+    """Alone in the scene, from frame 0, at the file's frame rate. The file is taken to be in centimetres."""
+    for block in (*bpy.data.objects, *bpy.data.actions):
+        bpy.data.batch_remove([block])
+    bpy.ops.import_anim.bvh(filepath=path, global_scale=0.01, frame_start=0, update_scene_fps=True)
+    return bpy.context.object
+
+
+def keep_only(obj: bpy.types.Object, points: dict[curves.Address, np.ndarray], frames: np.ndarray) -> None:
+    """Leave just these frames of each curve's `points` (T, 2), as the Bézier keys that an animator would set."""
+    for address, curve in curves.by_address(obj).items():
+        keys = splice.new_keys(*points[address][frames].T)
+        keys["type"] = 0
+        curves.write(curve, keys)
+        curve.update()
+    with curves.keeping_unkeyed_pose(obj, {}):
+        pass
+
+
+def all_points(obj: bpy.types.Object) -> dict[curves.Address, np.ndarray]:
+    return {address: curves.column(curve, "co") for address, curve in curves.by_address(obj).items()}

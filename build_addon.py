@@ -1,0 +1,51 @@
+"""Build the extension's zips into dist/: one for each Python that Blender ships, with that Python's pyzmq."""
+
+import argparse
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from backend.extension import write_zip
+
+ROOT = Path(__file__).parent
+PYZMQ = "pyzmq==27.1.0"
+# Blender refuses or misloads a zip that holds wheels for two Pythons.
+PYTHONS = {
+    "3.11": ("blender-4.2-5.0", {"blender_version_min": "4.2.0", "blender_version_max": "5.1.0"}),
+    "3.13": ("blender-5.1-up", {"blender_version_min": "5.1.0"}),
+}
+PLATFORMS = {
+    "linux-x64": "manylinux_2_28_x86_64",
+    "windows-x64": "win_amd64",
+    "macos-arm64": "macosx_11_0_arm64",
+    "macos-x64": "macosx_11_0_x86_64",
+}
+
+
+def wheel(python: str, tag: str) -> Path:
+    folder = ROOT / "build" / "wheels" / f"{PYZMQ}-{python}-{tag}"
+    if not any(folder.glob("*.whl")):
+        wanted = ["--python-version", python, "--platform", tag, "--only-binary", ":all:", "--no-deps", PYZMQ]
+        subprocess.run([sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder, *wanted], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def build(python: str, output: Path) -> Path:
+    label, versions = PYTHONS[python]
+    wheels = {found.name: found for found in (wheel(python, tag) for tag in PLATFORMS.values())}
+    output.mkdir(parents=True, exist_ok=True)
+    path = output / f"motionfill-{label}.zip"
+    write_zip(path, ROOT / "blender_addon", ROOT / "shared", [*wheels.values()], platforms=[*PLATFORMS], **versions)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(ROOT / "LICENSE", "LICENSE")
+    return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", choices=PYTHONS, help="build only the zip for this Python")
+    parser.add_argument("--output", type=Path, default=ROOT / "dist")
+    arguments = parser.parse_args()
+    for version in [arguments.python] if arguments.python else PYTHONS:
+        print(build(version, arguments.output))
