@@ -11,9 +11,11 @@ from backend.extension import write_zip
 ROOT = Path(__file__).parent
 PYZMQ = "pyzmq==27.1.0"
 # Blender refuses or misloads a zip that holds wheels for two Pythons.
-PYTHONS = {
-    "3.11": ("blender-4.2-5.0", {"blender_version_min": "4.2.0", "blender_version_max": "5.1.0"}),
-    "3.13": ("blender-5.1-up", {"blender_version_min": "5.1.0"}),
+ZIPS = {
+    "blender-4.2-5.0": ("3.11", {"blender_version_min": "4.2.0", "blender_version_max": "5.1.0"}),
+    "blender-5.1-up": ("3.13", {"blender_version_min": "5.1.0"}),
+    # Linux distributions build any Blender against their own Python.
+    "distro-python-3.12-up": ("3.13", {"blender_version_min": "4.2.0"}),
 }
 PLATFORMS = {
     "linux-x64": "manylinux_2_28_x86_64",
@@ -31,8 +33,8 @@ def wheel(python: str, tag: str) -> Path:
     return next(folder.glob("*.whl"))
 
 
-def build(python: str, output: Path) -> Path:
-    label, versions = PYTHONS[python]
+def build(label: str, output: Path) -> Path:
+    python, versions = ZIPS[label]
     wheels = {found.name: found for found in (wheel(python, tag) for tag in PLATFORMS.values())}
     output.mkdir(parents=True, exist_ok=True)
     path = output / f"motionfill-{label}.zip"
@@ -44,8 +46,8 @@ def build(python: str, output: Path) -> Path:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", choices=PYTHONS, help="build only the zip for this Python")
+    parser.add_argument("--only", choices=ZIPS, help="build just this zip")
     parser.add_argument("--output", type=Path, default=ROOT / "dist")
     arguments = parser.parse_args()
-    for version in [arguments.python] if arguments.python else PYTHONS:
-        print(build(version, arguments.output))
+    for name in [arguments.only] if arguments.only else ZIPS:
+        print(build(name, arguments.output))

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -105,16 +106,19 @@ def train(
 def bench(
     data: Annotated[Path | None, typer.Argument(help="A folder of takes with an index.csv.")] = None,
     split: Annotated[str, typer.Option(help="Tune on validation; report on test.")] = "test",
-    windows: Annotated[int, typer.Option(min=1, help="For each row.")] = 400,
-    bvh: Annotated[
-        Path | None, typer.Option(help="A folder of BVH files to fill through the add-on. Needs bpy.")
+    windows: Annotated[int, typer.Option(min=1, help="For each row.")] = 300,
+    bvh: Annotated[Path | None, typer.Option(help="BVH files, in cm, to fill through the add-on. Needs bpy.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="A model to measure on DATA in place of the shipped one.")
     ] = None,
-    weights: Weights = None,
 ) -> None:
-    """Measure quality on captured takes, and speed. Prints Markdown tables."""
-    from motionfill.bench.report import report
+    """Measure quality on DATA and on --bvh. With neither, measure speed. Prints Markdown tables."""
+    from motionfill.bench import report
+    from motionfill.model.weights import load_prior
 
-    for line in report(data, split, windows, bvh, weights):
+    tables = [report.on_capture(load_prior(weights), data, split, windows)] if data else []
+    tables += [report.on_bvh(bvh)] if bvh else []
+    for line in chain(*tables or [report.on_speed(load_prior())]):
         print(line, flush=True)
 
 

@@ -1,7 +1,8 @@
 """`motionfill demo`: a short scene blocked in code, filled as a BVH and, where bpy is installed, in Blender."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,9 @@ CROUCH = {
     "ankle": (-32, 0, 0), "shoulder": (0, 35, -72), "elbow": (0, 0, -18),
 }  # fmt: skip
 WAVE = STAND | {"r_shoulder": (-80, -12, 10), "r_elbow": (0, 0, 88), "head": (-5, 0, 0)}
-# Frame: pose, place on the floor in metres, and heading in degrees.
-BLOCKING = {
+# A pose, its place on the floor in metres, and its heading in degrees.
+Key = tuple[dict[str, tuple[int, int, int]], tuple[float, float], float]
+BLOCKING: dict[int, Key] = {
     0: (STAND, (0, 0), 0),
     38: (STRIDE, (0, -1.05), 0),
     92: (CROUCH, (0, -2.3), 0),
@@ -49,12 +51,12 @@ def pose(angles: dict[str, tuple[int, int, int]], place: tuple[float, float], he
     return motion
 
 
-def blocking() -> tuple[Motion, np.ndarray]:
+def blocking(keys: Mapping[int, Key]) -> tuple[Motion, np.ndarray]:
     """The key poses, interpolated, and which frames they are on."""
-    known = np.isin(np.arange(max(BLOCKING) + 1), list(BLOCKING))
-    poses = [pose(*key) for key in BLOCKING.values()]
-    keys = Motion(poses[0].offsets, *(np.concatenate([vars(p)[name] for p in poses]) for name in ("root", "rotations")))
-    return interpolate(keys[np.cumsum(known) - 1], known), known
+    known = np.isin(np.arange(max(keys) + 1), list(keys))
+    poses = [pose(*key) for key in keys.values()]
+    held = Motion(poses[0].offsets, np.vstack([p.root for p in poses]), np.vstack([p.rotations for p in poses]))
+    return interpolate(held[np.cumsum(known) - 1], known), known
 
 
 def bvh_text(motion: Motion) -> str:
@@ -98,15 +100,15 @@ def run_demo(folder: Path) -> Iterator[str]:
     """Yields a line for each file as it is finished."""
     folder.mkdir(parents=True, exist_ok=True)
     before, after, picture, blend = (folder / name for name in ("before.bvh", "after.bvh", "demo.gif", "demo.blend"))
-    motion, known = blocking()
+    motion, known = blocking(BLOCKING)
     before.write_text(bvh_text(motion), "utf-8")
     yield f"{before}: {len(BLOCKING)} key poses, interpolated"
     frames = list(BLOCKING)
-    fill_bvh(before, after, list(zip(frames, frames[1:], strict=False)))
+    fill_bvh(before, after, list(pairwise(frames)))
     yield f"{after}: the same poses, filled"
     motions = {"Before: interpolated": motion, "After: Fill Gap": read_motion(after).scaled(0.01)}
     save_animation(picture, motions, known, skeleton.FPS)
-    yield f"{picture}: both, side by side"
+    yield f"{picture}: both, one above the other"
     if find_spec("bpy"):
         run_in_blender("demo", bvh=str(before.resolve()), frames=frames, blend=str(blend.resolve()))
         yield f"{blend}: filled by the add-on in Blender; open it and press Space"

@@ -71,5 +71,7 @@ def save_animation(path: Path, motions: Mapping[str, Motion], keys: np.ndarray, 
     frames = []
     for frame in np.arange(0, len(keys) - 0.5, fps * step).round().astype(int):
         rows = [stage.picture(bones[frame : frame + 1], bones[keys], title) for title, bones in segments.items()]
-        frames.append(Image.fromarray(np.vstack(rows)).quantize(64, Image.Quantize.FASTOCTREE))
+        frames.append(
+            Image.fromarray(np.vstack([np.asarray(row) for row in rows])).quantize(64, Image.Quantize.FASTOCTREE)
+        )
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=round(1000 * step), loop=0)

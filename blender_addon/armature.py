@@ -52,7 +52,7 @@ def location_address(bone: bpy.types.PoseBone) -> list[curves.Address]:
 
 def check_forward_kinematics(obj: bpy.types.Object, names: Iterable[str]) -> None:
     """Refuse a rig on which keying these bones would not move them."""
-    moved = {}
+    moved: dict[str, str] = {}
     for bone in obj.pose.bones:
         for constraint in bone.constraints:
             if constraint.enabled and constraint.influence and constraint.type not in _HARMLESS_CONSTRAINTS:

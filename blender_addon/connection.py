@@ -43,35 +43,36 @@ class _Launch:
     def __init__(self, program: str) -> None:
         self.program, self.secret = program, secrets.token_hex(32)
         self.socket: zmq.Socket | None = None
-        self.folder = tempfile.TemporaryDirectory(prefix="run-", dir=_user_folder(), ignore_cleanup_errors=True)
-        self.log = Path(self.folder.name) / "backend.log"
+        # A file, since a pipe cannot be polled on Windows and would fill up while Blender is busy.
+        self.log = tempfile.TemporaryFile("a+b", buffering=0, dir=_user_folder())  # noqa: SIM115
         environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
         try:
-            with self.log.open("wb") as log:
-                self.process = subprocess.Popen(
-                    [program, "serve"],
-                    bufsize=0,
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    env=environment | {"PYTHONUTF8": "1"},
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
+            self.process = subprocess.Popen(
+                [program, "serve"],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=self.log,
+                stderr=self.log,
+                env=environment | {"PYTHONUTF8": "1"},
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
             assert self.process.stdin
             self.process.stdin.write(f"{self.secret}\n".encode())
         except OSError as error:
             raise MotionFillError(f"Cannot start {program} ({error.strerror}). Install the backend again.") from error
 
     def output(self) -> str:
-        return self.log.read_text("utf-8", "replace")
+        self.log.seek(0)
+        return self.log.read().decode(errors="replace")
 
     def connect(self) -> zmq.Socket | None:
         """The socket, once the backend has said which port it took."""
         if not self.socket and (ready := re.search(messages.READY + r" (\d+)\s", self.output())):
-            self.socket = zmq.Context.instance().socket(zmq.DEALER)
-            self.socket.linger = 0
-            self.socket.plain_username, self.socket.plain_password = messages.USER.encode(), self.secret.encode()
-            self.socket.connect(f"tcp://127.0.0.1:{ready[1]}")
+            socket: zmq.Socket = zmq.Context.instance().socket(zmq.DEALER)
+            socket.linger = 0
+            socket.plain_username, socket.plain_password = messages.USER.encode(), self.secret.encode()
+            socket.connect(f"tcp://127.0.0.1:{ready[1]}")
+            self.socket = socket
         return self.socket
 
     def end(self) -> None:
@@ -81,7 +82,7 @@ class _Launch:
         self.process.stdin.close()
         self.process.kill()
         self.process.wait()
-        self.folder.cleanup()
+        self.log.close()
 
 
 class Backend:

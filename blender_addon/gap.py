@@ -16,7 +16,7 @@ from .shared.errors import MotionFillError
 from .shared.floor import floor_samples, planted_height
 from .shared.jobs import FillRequest, check_size
 from .shared.mapping import MISSING, map_rig
-from .shared.rig import Poses
+from .shared.rig import Poses, Posing
 from .shared.rotations import heading
 from .shared.skeleton import Motion
 from .splice import NEAREST_KEY, Edit
@@ -31,6 +31,25 @@ class Track:
     addresses: list[curves.Address]
     values: np.ndarray  # (T, C)
     keyed: np.ndarray  # (T, C) bool
+
+    def through_keys(self, posing: Posing, times: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, ...]:
+        """New values that meet every key exactly, with the sign and offset that respell those keys. All (T, C)."""
+        fixed = self.keyed | known[:, None]
+        whole = fixed.all(1)
+        partly = fixed.any(1) & ~whole
+        values = to_channels(posing.rotations[self.bone], self.mode) if self.mode else posing.location.copy()
+        values[whole] = self.values[whole]
+        sign, offset = np.ones_like(values), np.zeros_like(values)
+        if self.mode:
+            sign, offset = respell(values, self.mode)
+            values = sign * values + offset
+            for row in np.flatnonzero(partly):
+                signs, offsets = respell(np.stack([values[row], self.values[row]]), self.mode)
+                sign[row], offset[row] = signs[1], offsets[1]
+        for axis in np.flatnonzero(fixed[partly].any(0)):
+            misses = (sign * self.values + offset - values)[fixed[:, axis], axis]
+            values[:, axis] += ease_through(times, fixed[:, axis], misses)
+        return values, sign, offset
 
 
 @dataclass(frozen=True)
@@ -51,20 +70,7 @@ class Gap:
         times, known = self.request.frames[self.inside], self.request.known[self.inside]
         posing, edits = self.binding.to_posing(candidate[self.inside], self.guide), []
         for track in self.tracks:
-            fixed = track.keyed | known[:, None]
-            values = to_channels(posing.rotations[track.bone], track.mode) if track.mode else posing.location.copy()
-            values[fixed.all(1)] = track.values[fixed.all(1)]
-            sign, offset = respell(values, track.mode) if track.mode else (np.ones_like(values), np.zeros_like(values))
-            values = sign * values + offset
-            # A key on one channel of several keeps its value, in the spelling of the frames around it.
-            lone = fixed.any(1) & ~fixed.all(1)
-            for row in np.flatnonzero(lone) if track.mode else ():
-                sign[row], offset[row] = (
-                    part[1] for part in respell(np.stack([values[row], track.values[row]]), track.mode)
-                )
-            for axis in np.flatnonzero(fixed[lone].any(0)):
-                misses = (sign * track.values + offset - values)[fixed[:, axis], axis]
-                values[:, axis] += ease_through(times, fixed[:, axis], misses)
+            values, sign, offset = track.through_keys(posing, times, known)
             if not np.allclose(values, track.values, rtol=0, atol=1e-6):
                 group = self.binding.rig.names[track.bone]
                 columns = zip(track.addresses, values.T, sign.T, offset.T, strict=True)

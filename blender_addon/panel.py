@@ -27,8 +27,8 @@ class Sidebar(bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         obj = context.view_layer.objects.active
         if backend.request:
-            text = "Starting the backend…" if backend.progress is None else "Filling…"
-            self.layout.progress(factor=backend.progress or 0, text=text)
+            self.layout.label(text="Starting the backend…" if backend.progress is None else "Filling…")
+            self.layout.progress(factor=backend.progress or 0, text=f"{backend.progress or 0:.0%}")
             self.layout.operator("motionfill.cancel", icon="CANCEL")
         elif not obj or obj.type != "ARMATURE":
             _paragraph(self.layout, context, "Select a character's armature.", "INFO")

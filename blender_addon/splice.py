@@ -69,12 +69,14 @@ def _with_key_at(curve: bpy.types.FCurve, keys: np.ndarray, time: float) -> np.n
     times = keys["co"][:, 0]
     if (abs(times - time) <= SAME_TIME).any():
         return keys
-    index, added = int(np.searchsorted(times, time)), np.array([time])
+    index = int(np.searchsorted(times, time))
     kind = keys["interpolation"][index - 1] if 0 < index < len(keys) else LINEAR
     if kind not in (CONSTANT, LINEAR, BEZIER):  # easings such as Bounce cannot be split, only baked
         whole = np.arange(np.floor(times[index - 1]) + 1, times[index] - SAME_TIME)
-        kind, added = LINEAR, np.append(whole[abs(whole - time) > SAME_TIME], time)
-    new = new_keys(added, np.array([curve.evaluate(at) for at in added]), kind)
+        added = np.append(whole[abs(whole - time) > SAME_TIME], time)
+        keys["interpolation"][index - 1] = BEZIER
+        return in_order(keys, new_keys(added, np.array([curve.evaluate(at) for at in added]), LINEAR))
+    new = new_keys(np.array([time]), np.array([curve.evaluate(time)]), kind)
     if index:
         keys["interpolation"][index - 1] = kind
     if kind == BEZIER:

@@ -5,6 +5,7 @@ skeleton gets the rig's own bone lengths, so nothing is retargeted and a planted
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def posed_bones(rig: Rig, mapping: Mapping) -> tuple[Followers, int]:
     column = [
         joint for joint in (skeleton.PELVIS, *skeleton.SPINE, skeleton.NECK, skeleton.HEAD) if bones[joint] != MISSING
     ]
-    for lower, upper in zip(column, column[1:], strict=False):
+    for lower, upper in pairwise(column):
         extra = [bone for bone in rig.lineage(bones[upper])[:-1] if bone not in rig.lineage(bones[lower])]
         followers |= {bone: (lower, upper, (place + 1) / (len(extra) + 1)) for place, bone in enumerate(extra)}
 

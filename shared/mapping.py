@@ -131,7 +131,12 @@ def _neck_and_head(rig: Rig, chest: int, arms: Pair, local: np.ndarray) -> tuple
             head = chain[-1]
             break
     else:
-        head = min(chain[1:], key=lambda bone: abs(local[bone, 2] - 0.2), default=MISSING)
+        # A head sits about a fifth of a leg above the shoulders, in line with the neck.
+        head = min(
+            chain[1:],
+            key=lambda bone: np.hypot(local[bone, 2] - 0.19, local[bone, 1] - local[chain[1], 1]),
+            default=MISSING,
+        )
     return (MISSING if head == MISSING or head == chain[1] else chain[1]), head
 
 

@@ -17,7 +17,7 @@ VERSION = 1
 MAX_FRAME_BYTES = 128 * 2**20
 USER = "motionfill"  # for ZeroMQ's PLAIN handshake, whose password is the launch secret
 READY = "MotionFill backend listening on port"  # the backend prints this line, ending in the port
-_DTYPES = {"f": "<f8", "b": "|b1"}
+_DTYPES = ("<f8", "|b1")
 # For each kind of message, its fields' types and its arrays.
 _KINDS: dict[str, tuple[dict[str, type], set[str]]] = {
     "fill": (
@@ -46,13 +46,15 @@ class Message:
 
 
 def encode(message: Message) -> list[bytes]:
-    layout = {name: [_DTYPES["b" if a.dtype == bool else "f"], a.shape] for name, a in message.arrays.items()}
+    arrays = {name: array if array.dtype == bool else array.astype("<f8") for name, array in message.arrays.items()}
+    layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
     header = {"version": VERSION, "kind": message.kind, "job": message.job, "fields": message.fields, "arrays": layout}
-    return [json.dumps(header).encode(), *(a.astype(layout[name][0]).tobytes() for name, a in message.arrays.items())]
+    return [json.dumps(header).encode(), *(array.tobytes() for array in arrays.values())]
 
 
-def _array(dtype: str, shape: list[int], data: bytes) -> np.ndarray:
-    if dtype not in _DTYPES.values() or min(shape) < 0 or math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+def _array(description: Any, data: bytes) -> np.ndarray:
+    dtype, shape = description
+    if dtype not in _DTYPES or min(shape) < 0 or math.prod(shape) * np.dtype(dtype).itemsize != len(data):
         raise ProtocolError("an array does not match its description")
     return np.frombuffer(data, dtype).reshape(shape)
 
@@ -68,7 +70,7 @@ def decode(frames: Sequence[bytes]) -> Message:
             raise ProtocolError(f"its contents are not those of a '{header['kind']}'")
         if type(header["job"]) is not int:
             raise ProtocolError("its job is not a number")
-        arrays = {name: _array(*layout[name], data) for name, data in zip(layout, frames[1:], strict=True)}  # type: ignore[call-arg]
+        arrays = {name: _array(layout[name], data) for name, data in zip(layout, frames[1:], strict=True)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ProtocolError(f"it cannot be read ({type(error).__name__})") from error
     return Message(header["kind"], header["job"], fields, arrays)
@@ -82,9 +84,9 @@ def pack_request(request: FillRequest, job: int) -> Message:
 
 
 def unpack_request(message: Message) -> FillRequest:
-    arrays = dict(message.arrays)
+    arrays: dict[str, Any] = dict(message.arrays)
     motion = Motion(arrays.pop("offsets"), arrays.pop("root"), arrays.pop("rotations"))
-    return FillRequest(motion=motion, **(message.fields | arrays))
+    return FillRequest(motion=motion, **message.fields, **arrays)
 
 
 def pack_result(result: FillResult, job: int) -> Message:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,35 +10,28 @@ from motionfill.fill import fill
 from motionfill.interpolation import interpolate
 from motionfill.model.network import Prior
 from motionfill.shared import skeleton
+from motionfill.shared.errors import MotionFillError
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.skeleton import Motion
 from motionfill.turns import guess_heading
 
 SIDES = {"motion on both sides": (10, 10), "one key after": (10, 1), "one key on each side": (1, 1)}
 TARGET_GAPS, LONG_GAPS = (15, 30, 45), (90, 120)
+BLOCKING = np.arange(101) % 20 == 0
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    gap: int
-    known: np.ndarray
-
-
-def gap_case(name: str, gap: int) -> Case:
+def gap_case(name: str, gap: int) -> np.ndarray:
+    """Which frames of a window are known."""
     before, after = SIDES[name]
-    return Case(name, gap, np.repeat([True, False, True], [before, gap, after]))
-
-
-def cases() -> list[Case]:
-    blocking = Case("one key every 20 frames", 19, np.arange(101) % 20 == 0)
-    return [*(gap_case(name, gap) for name in SIDES for gap in TARGET_GAPS + LONG_GAPS), blocking]
+    return np.repeat([True, False, True], [before, gap, after])
 
 
 def windows(takes: list[Motion], length: int, count: int) -> Iterator[Motion]:
     """`count` windows, evenly spread over every position in every take."""
     ends = np.cumsum([max(len(take) - length + 1, 0) for take in takes])
-    for place in np.unique(np.linspace(0, ends[-1] - 1, count).astype(int)) if ends[-1] else ():
+    if not ends[-1]:
+        raise MotionFillError(f"No take is {length} frames long. Use a split with longer takes.")
+    for place in np.unique(np.linspace(0, ends[-1] - 1, count).astype(int)):
         index = np.searchsorted(ends, place, side="right")
         start = place - (ends[index - 1] if index else 0)
         yield takes[index][start : start + length]
@@ -53,10 +45,10 @@ def blanked_request(truth: Motion, known: np.ndarray) -> FillRequest:
     return FillRequest.from_poses(frames, skeleton.FPS, blank, known, heading, skeleton.BALL_HEIGHT)
 
 
-def measure(prior: Prior, takes: list[Motion], case: Case, count: int) -> dict[str, float]:
-    pooled, made = defaultdict(list), ~case.known
+def measure(prior: Prior, takes: list[Motion], known: np.ndarray, count: int) -> dict[str, float]:
+    pooled, made = defaultdict(list), ~known
     for truth in windows(takes, len(made), count):
-        request = blanked_request(truth, case.known)
+        request = blanked_request(truth, known)
         real, joints = truth.positions(), fill(prior, request).candidates[0].positions()
         pooled["error"].append(metrics.error(joints, real, made))
         pooled["linear error"].append(metrics.error(request.motion.positions(), real, made))
@@ -64,7 +56,6 @@ def measure(prior: Prior, takes: list[Motion], case: Case, count: int) -> dict[s
             figures = metrics.feet(positions, made) | {"jerk": metrics.jerk(positions, made)}
             if (made[:-2] & ~made[1:-1] & made[2:]).any():
                 at_keys, median = metrics.accelerations(positions, made)
-                figures |= {"at keys": np.array([at_keys.mean()]), "median": np.array([median])}
                 figures["pop"] = at_keys / median
             for name, values in figures.items():
                 pooled[prefix + name].append(values)

@@ -21,6 +21,7 @@ POSE = slice(POSITIONS.start, ROTATIONS.stop)
 CHANNELS = ROTATIONS.stop
 CONTACT_JOINTS = skeleton.ANKLES + skeleton.BALLS
 CONTACT_MIRROR = [1, 0, 3, 2]
+PLANTED_SPEED = 0.25  # m/s; a slower ankle or ball is in contact
 _ROTATION_OF = [
     ROTATED.index(joint if joint in ROTATED else skeleton.PARENTS[joint]) for joint in range(skeleton.COUNT)
 ]
@@ -78,7 +79,7 @@ def _mirror_table() -> tuple[Tensor, Tensor]:
         POSITIONS.start + (joints[:, None] * 3 + np.arange(3)).ravel(),
         ROTATIONS.start + (rotated[:, None] * 6 + np.arange(6)).ravel(),
     ]
-    sign = [[-1, 1, -1], np.tile([-1, 1, 1], len(joints)), np.tile([1, -1, -1, 1, -1, 1], len(rotated))]
+    sign = [np.array([-1, 1, -1]), np.tile([-1, 1, 1], len(joints)), np.tile([1, -1, -1, 1, -1, 1], len(rotated))]
     return torch.from_numpy(np.concatenate(source)), torch.from_numpy(np.concatenate(sign)).float()
 
 

@@ -44,7 +44,8 @@ class Block(nn.Module):
         q, k, v = self.qkv(fn.rms_norm(x, x.shape[-1:])).unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k = (_rotary(part, cos, sin) for part in (q, k))
         with torch.autocast(x.device.type, enabled=False):  # on short sequences fp32 is five times faster on a CPU
-            seen = fn.scaled_dot_product_attention(*(part.transpose(1, 2).float() for part in (q, k, v)))
+            q, k, v = (part.transpose(1, 2).float() for part in (q, k, v))
+            seen = fn.scaled_dot_product_attention(q, k, v)
         x = x + self.merge(seen.transpose(1, 2).flatten(2))
         h = fn.rms_norm(x, x.shape[-1:])
         padded = fn.pad(h, (0, 0, 1, 1))

@@ -5,21 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from motionfill.body import Draft
+from motionfill.model.features import CONTACT_JOINTS, PLANTED_SPEED
 from motionfill.polish.keys import leg_keyed
 from motionfill.polish.legs import lower_pelvis, reach
-from motionfill.polish.solver import Wish, solve
+from motionfill.polish.solver import Wish, solve, solve_above, through_fixed
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.easing import smoothstep
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.skeleton import Motion
 
-CONTACT_ODDS = (0.3, 0.7)  # from free to planted
-GRIP = 600.0  # a planted foot's step costs this many times its distance from where the prior put it
-SNAP_HEIGHT = (0.035, 0.07)  # a planted foot this near the floor is on it; higher, it is on a step or a seat
-SWING_SPEED = (0.2, 0.6)  # m/s from dragging to swinging
-SWING_HEIGHT = 0.032  # of a swinging ball above a planted one
-SUPPLE = (Wish(0, 1), Wish(1, 2), Wish(2, 4))  # corrections stay small and smooth
+CONTACT_ODDS = (0.3, 0.9)  # from free to planted
+GRIP = 300.0  # a planted foot's step costs this many times its distance from where the prior put it
+KEYED_ON_FLOOR = (0.03, 0.045)  # a keyed foot this near the floor stands on it, and sets its level nearby
+SNAP_HEIGHT = (0.01, 0.025)  # a planted foot this near the floor is put on it; higher, it is on a step or a seat
+SWING_SPEED = (0.25, 0.7)  # m/s from dragging to swinging
+SWING_HEIGHT = 0.025  # of a swinging ball above a planted one
+SUPPLE = (Wish(0, 1), Wish(1, 2), Wish(2, 10))  # corrections stay small and smooth
 
 
 def _steps(values: np.ndarray) -> np.ndarray:
@@ -37,32 +39,32 @@ def _slide(ankle: np.ndarray, ball: np.ndarray, planted: np.ndarray, fixed: np.n
     return solve(fixed, 2, *SUPPLE, *holds)
 
 
-def _ground(heights: np.ndarray, fixed: np.ndarray, floor: float) -> np.ndarray:
-    """The floor (T,), giving way around keys that the animator put below it."""
-    frames = np.arange(len(heights))
-    return np.interp(frames, frames[fixed], np.minimum(heights[fixed], floor))
+def _ground(heights: np.ndarray, standing: np.ndarray, fixed: np.ndarray, floor: float) -> np.ndarray:
+    """The level (T,) at which a point of the sole rests: the floor, give or take what the keys say."""
+    above = heights - floor
+    resting = fixed & (standing > 0.5) & (above < KEYED_ON_FLOOR[1])
+    level = through_fixed(above * (1 - smoothstep(above, *KEYED_ON_FLOOR)), resting) if resting.any() else 0
+    return floor + level + through_fixed(np.minimum(above - level, 0), fixed)
 
 
-def _rise(ball: np.ndarray, heel: np.ndarray, planted: np.ndarray, fixed: np.ndarray, floor: float) -> np.ndarray:
-    """The change of height (T, 1) that rests a planted foot on the floor, and lifts a moving one off it."""
-    ground = _ground(ball[:, 2], fixed, floor)
-    sole = np.minimum(ball[:, 2] - ground, heel[:, 2] - _ground(heel[:, 2], fixed, floor))
+def _rise(
+    ball: np.ndarray, heel: np.ndarray, planted: np.ndarray, carried: np.ndarray, fixed: np.ndarray, floor: float
+) -> np.ndarray:
+    """The change of height (T, 1) that rests a planted foot on the floor, and lifts a moving one off it.
+
+    `carried` (T,) is how surely the other foot bears the weight. Lifting both would only make the character float.
+    """
+    ground = _ground(ball[:, 2], planted[:, 1], fixed, floor)
+    heel_ground = _ground(np.minimum(heel[:, 2], ball[:, 2]), planted[:, 1], fixed, floor)
+    sole = np.minimum(ball[:, 2] - ground, heel[:, 2] - heel_ground)
     rests = planted[:, 1] * (1 - smoothstep(sole, *SNAP_HEIGHT))
     speed = np.linalg.norm(np.diff(ball[:, :2], axis=0), axis=-1) * skeleton.FPS
-    speed = np.maximum(np.append(speed, 0), np.append(0, speed))
-    clear = ground + SWING_HEIGHT * smoothstep(speed, *SWING_SPEED) * (1 - planted.max(1)) - ball[:, 2]
-    least = np.maximum(clear, -sole)[:, None]
+    swing = smoothstep(np.maximum(np.append(speed, 0), np.append(0, speed)), *SWING_SPEED) * (1 - planted.max(1))
+    # A key's foot is as high as it needs to be, so the lift fades out toward it.
+    swing *= carried * solve(fixed, 1, Wish(0, 1, 1.0), Wish(2, 3))[:, 0].clip(0, 1)
+    least = np.maximum(ground + SWING_HEIGHT * swing - ball[:, 2], -sole)[:, None]
 
-    wishes = [
-        *SUPPLE,
-        Wish(0, 10 * rests, -sole[:, None]),
-        Wish(1, 50 * _steps(planted[:, 1]), -np.diff(ball[:, 2:], axis=0)),
-    ]
-    rise, below = solve(fixed, 1, *wishes), np.zeros(len(ball), bool)
-    for _ in range(3):
-        below |= (rise < least - 1e-4)[:, 0]
-        rise = solve(fixed, 1, *wishes, Wish(0, 100 * below, least))
-    return rise
+    return solve_above(least, 30, fixed, *SUPPLE, Wish(0, 5 * rests, -sole[:, None]))
 
 
 def _bend_toes(motion: Motion, job: FillRequest) -> None:
@@ -80,16 +82,27 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
         motion.rotations[:, ball] = foot @ rot.from_rotvec(bend + eased)
 
 
+def _with_known_contacts(draft: Draft, known: np.ndarray) -> np.ndarray:
+    """The prior says nothing of known frames. Motion shows its own contacts, and a lone key takes its neighbours'."""
+    speed = np.linalg.norm(np.gradient(draft.motion.positions()[:, CONTACT_JOINTS], axis=0), axis=-1) * skeleton.FPS
+    lone = known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)
+    odds = np.where(known[:, None], 1 - smoothstep(speed, 0.5 * PLANTED_SPEED, 1.5 * PLANTED_SPEED), draft.contacts)
+    around = np.pad(odds, ((1, 1), (0, 0)), "reflect")
+    return np.where(lone[:, None], (around[2:] + around[:-2]) / 2, odds)
+
+
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:
     motion, ankles = draft.motion, draft.ankles.copy()
-    planted = smoothstep(draft.contacts, *CONTACT_ODDS).reshape(-1, 2, 2)  # frame, heel or ball, side
-    planted[job.known] = 1  # on a step out of a key, the free frame decides
+    odds = _with_known_contacts(draft, job.known)
+    planted = smoothstep(odds, *CONTACT_ODDS).reshape(-1, 2, 2)  # frame, heel or ball, side
     for side in range(2):
         foot, offset = motion.rotations[:, skeleton.ANKLES[side]], motion.offsets[skeleton.BALLS[side]]
         ball, heel, fixed = foot @ offset, foot @ (offset * (0, 0, 1)), leg_keyed(job, side)
         ankle = ankles[:, side]
         ankle[:, :2] += _slide(ankle, ankle + ball, planted[..., side], fixed)
-        ankle[:, 2:] += _rise(ankle + ball, ankle + heel, planted[..., side], fixed, job.planted_height)
+        ankle[:, 2:] += _rise(
+            ankle + ball, ankle + heel, planted[..., side], planted[:, 1, 1 - side], fixed, job.planted_height
+        )
     motion = lower_pelvis(replace(motion, rotations=motion.rotations.copy()), ankles, planted.max(1), job.placed)
     for side in range(2):
         reach(motion, side, ankles[:, side], leg_keyed(job, side))

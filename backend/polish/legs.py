@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from motionfill.polish.solver import Wish, solve
+from motionfill.polish.solver import Wish, solve, solve_above, through_fixed
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.skeleton import Motion
 
 COMFORTABLE = 0.992  # of a leg's full length; the pelvis comes down rather than stretch a planted leg further
+STRAIGHTEST = np.radians(2)  # a knee never bends less, unless its keys do
 KNEE_SMOOTHNESS = 1.5e-3  # m² of foot error that is worth 1 rad² of bend in a knee's correction
 
 
@@ -34,28 +35,21 @@ def reach(motion: Motion, side: int, ankle: np.ndarray, fixed: np.ndarray) -> No
     shin = motion.rotations[:, knee] @ motion.offsets[skeleton.ANKLES[side]]
     wanted = ankle - motion.root - motion.rotations[:, skeleton.PELVIS] @ motion.offsets[hip]
 
-    # The knee's own hinge, since the plane of a nearly straight leg is noise.
-    axis = rot.unit(
-        motion.rotations[:, hip, :, 0] * 0.15
-        + np.cross(rot.unit(thigh), rot.unit(shin)) * _flexed(motion, hip, thigh, shin)
-    )
+    # The plane of a nearly straight leg is noise, so there the thigh's own sideways axis is the hinge.
+    sideways, normal = motion.rotations[:, hip, :, 0], np.cross(rot.unit(thigh), rot.unit(shin))
+    axis = rot.unit(0.15 * sideways + normal * (4 * rot.dot(sideways, normal)).clip(0, 1))
     a, b = (part - axis * rot.dot(axis, part) for part in (thigh, shin))
-    product = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1)
+    product = np.maximum(np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1), 1e-9)
     bend = np.arctan2(rot.dot(axis, np.cross(a, b)), rot.dot(a, b))[:, 0]
-    growth = (rot.dot(wanted, wanted) - rot.dot(thigh + shin, thigh + shin))[:, 0] / 2 / np.maximum(product, 1e-9)
+    growth = (rot.dot(wanted, wanted) - rot.dot(thigh + shin, thigh + shin))[:, 0] / 2 / product
     exact = np.arccos((np.cos(bend) + growth).clip(-0.97, 1))
-    exact = np.where(bend < 0, exact + bend * np.exp(-3 * (exact + bend).clip(0)) * 2, exact)
 
     # A millimetre of reach swings a straight knee by degrees. Weighing each frame's angle by how far it moves the
     # foot keeps bent knees exact and lets straight ones be smooth.
     leverage = product * np.sin(np.maximum((exact + bend) / 2, 0.06)) / np.linalg.norm(wanted, axis=-1).clip(0.2)
     wishes = Wish(0, leverage**2, (exact - bend)[:, None]), Wish(1, KNEE_SMOOTHNESS), Wish(2, KNEE_SMOOTHNESS)
-    flex = rot.from_rotvec(axis * solve(fixed, 1, *wishes))
+    straightest = through_fixed(np.minimum(bend, STRAIGHTEST), fixed)
+    flex = rot.from_rotvec(axis * solve_above((straightest - bend)[:, None], 0.05, fixed, *wishes))
     swing = rot.between(thigh + rot.rotate(flex, shin), wanted)
     motion.rotations[:, hip] = swing @ motion.rotations[:, hip]
     motion.rotations[:, knee] = swing @ flex @ motion.rotations[:, knee]
-
-
-def _flexed(motion: Motion, hip: int, thigh: np.ndarray, shin: np.ndarray) -> np.ndarray:
-    """1 where the knee bends the natural way, fading to 0 as it straightens or locks backward (T, 1)."""
-    return (4 * rot.dot(motion.rotations[:, hip, :, 0], np.cross(rot.unit(thigh), rot.unit(shin)))).clip(0, 1)

@@ -31,3 +31,17 @@ def solve(fixed: np.ndarray, width: int, *wishes: Wish) -> np.ndarray:
         bands[band, : length - band] *= ~(fixed[band:] | fixed[:-band])
     bands[0, fixed], right[fixed] = 1, 0
     return solveh_banded(bands, right, lower=True, check_finite=False)
+
+
+def solve_above(least: np.ndarray, firmness: float, fixed: np.ndarray, *wishes: Wish) -> np.ndarray:
+    """Like `solve` for one curve (T, 1), which is pushed up with weight `firmness` where it falls below `least`."""
+    curve, below = solve(fixed, 1, *wishes), np.zeros(len(fixed), bool)
+    for _ in range(3):
+        below |= (curve < least - 1e-4)[:, 0]
+        curve = solve(fixed, 1, *wishes, Wish(0, firmness * below, least))
+    return curve
+
+
+def through_fixed(values: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Straight lines through the values (T,) on the fixed frames."""
+    return np.interp(np.arange(len(values)), np.flatnonzero(fixed), values[fixed])

@@ -26,7 +26,7 @@ class Recipe:
     minutes: float  # in all, counting what a resumed run has already spent
     muon_rate: float = 2e-3
     adam_rate: float = 1e-3
-    weight_decay: float = 0.05
+    weight_decay: float = 0.15
     decay_share: float = 0.7  # of the budget, over which the rates fall to zero
     batch_frames: int = 4608
     batches_per_step: int = 2  # each has its own window length
@@ -116,12 +116,13 @@ class Trainer:
         truth: Tensor,
         contacts: Tensor,
         weight: Tensor,
+        pinned: Tensor,
         level: Tensor,
     ) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, self.reduced):
             residual, logits = self.prior(tokens, code, level)
         motion = compose(base, scale, residual)
-        return losses.motion_loss(motion, logits, truth, contacts, weight)
+        return losses.motion_loss(motion, logits, truth, contacts, weight, pinned)
 
     def _batch_loss(self, rng: np.random.Generator, generator: torch.Generator) -> Tensor:
         length = _window_length(rng, int(self.windows.room.max()) - 3)
@@ -130,14 +131,17 @@ class Trainer:
         layout = self.prior.lay_out(tasks.draw_conditions(truth, offsets, rng, generator).to(self.device))
         truth = truth.to(self.device)
         # Short gaps are answered in one step from pure noise; long ones need the whole flow.
-        pure = rng.random(count) < (0.75 if length < 76 else 0.35)
+        pure = rng.random(count) < (0.7 if length < 76 else 0.35)
         level = torch.from_numpy(np.where(pure, 1, rng.random(count) ** 0.6)).float().to(self.device)
         code = self.prior.code(layout.residual(truth))
         code = torch.lerp(code, self.prior.noise(count, length, generator), level[:, None, None])
         weight = (layout.scale[..., 2] > 0) * (40 / (layout.span + 10)).clamp(max=2)
+        # A pin on a single frame must count for as much as a long one, or it is never learned.
+        pinned = layout.conditions.pinned & (layout.conditions.noise == 0)
+        pinned = pinned * (losses.WEIGHTS["pins"] * length / pinned.sum(1, keepdim=True).clamp(min=1))
         with torch.autocast(self.device.type, torch.bfloat16, self.reduced):
             tokens = self.prior.embed(layout)
-        inputs = (tokens, layout.base, layout.scale, code, truth, losses.planted(truth), weight, level)
+        inputs = (tokens, layout.base, layout.scale, code, truth, losses.planted(truth), weight, pinned, level)
         if self.compiled:
             for tensor in inputs:
                 torch._dynamo.maybe_mark_dynamic(tensor, list(range(min(2, tensor.ndim))))
@@ -154,6 +158,7 @@ class Trainer:
             total += loss.item()
         self.steps += 1
         torch.nn.utils.clip_grad_norm_(self.prior.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
+        self.optimizers[0].param_groups[0]["weight_decay"] = self.recipe.weight_decay
         share = min(self.steps / 50, 1, max(1 - progress, 0) / self.recipe.decay_share)
         for optimizer, rate in zip(self.optimizers, (self.recipe.muon_rate, self.recipe.adam_rate), strict=True):
             optimizer.param_groups[0]["lr"] = rate * share

@@ -7,7 +7,6 @@ from torch.nn import functional as fn
 from motionfill.model import features as ft
 from motionfill.shared import skeleton
 
-PLANTED_SPEED = 0.25  # m/s
 WEIGHTS = {
     "world": 1.0,
     "pose": 0.25,
@@ -16,6 +15,7 @@ WEIGHTS = {
     "feet": 1.2,
     "acceleration": 1.5,
     "contact": 0.025,
+    "pins": 8.0,
 }
 
 
@@ -34,11 +34,13 @@ def planted(truth: Tensor) -> Tensor:
     """How surely each ankle and ball stands still (B, T, 4), at any height: many takes climb stairs."""
     feet = ft.world_positions(truth)[:, :, ft.CONTACT_JOINTS]
     speed = torch.gradient(feet, dim=1)[0].norm(dim=-1) * skeleton.FPS
-    return torch.sigmoid((PLANTED_SPEED - speed) / 0.04)
+    return torch.sigmoid((ft.PLANTED_SPEED - speed) / 0.04)
 
 
-def motion_loss(motion: Tensor, logits: Tensor, truth: Tensor, contacts: Tensor, weight: Tensor) -> Tensor:
-    """`weight` (B, T) evens out short and long spans."""
+def motion_loss(
+    motion: Tensor, logits: Tensor, truth: Tensor, contacts: Tensor, weight: Tensor, pinned: Tensor
+) -> Tensor:
+    """`weight` (B, T) evens out short and long spans. `pinned` (B, T, 22) is how much more a joint counts."""
     miss = motion - truth
     world = [made - real for made, real in zip(_world(motion), _world(truth), strict=True)]
     velocity = [plane[:, 1:] - plane[:, :-1] for plane in world]
@@ -46,7 +48,7 @@ def motion_loss(motion: Tensor, logits: Tensor, truth: Tensor, contacts: Tensor,
     feet = torch.zeros(skeleton.COUNT, device=motion.device)
     feet[ft.CONTACT_JOINTS] = 1 / len(ft.CONTACT_JOINTS)
     frames = (
-        WEIGHTS["world"] * _length(*world).mean(-1)
+        WEIGHTS["world"] * (_length(*world) * (1 + pinned)).mean(-1)
         + WEIGHTS["pose"] * (_length(miss[..., ft.POSITIONS]).mean(-1) * 2 + _length(miss[..., 2]) / 4)
         + WEIGHTS["rotation"] * _length(miss[..., ft.ROTATIONS]).mean(-1)
         + WEIGHTS["contact"] * fn.binary_cross_entropy_with_logits(logits, contacts, reduction="none").mean(-1)

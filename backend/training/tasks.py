@@ -9,7 +9,7 @@ from motionfill.model.conditions import Conditions
 from motionfill.model.network import TOKEN
 from motionfill.shared import skeleton
 
-SHARES = {"gap": 0.63, "blocking": 0.21, "open end": 0.06, "no keys": 0.02, "pins": 0.04, "noisy": 0.04}
+SHARES = {"gap": 0.62, "blocking": 0.21, "open end": 0.06, "no keys": 0.02, "pins": 0.05, "noisy": 0.04}
 _PINNED = [*skeleton.WRISTS * 4, *skeleton.ANKLES * 2, skeleton.HEAD, skeleton.PELVIS, *range(skeleton.COUNT)]
 
 
@@ -21,7 +21,10 @@ def _context(limit: int, rng: np.random.Generator) -> int:
 
 def _keys(task: str, length: int, rng: np.random.Generator) -> np.ndarray:
     """The known frames (T, 3) of travel, yaw and pose."""
-    first, last = int(rng.integers(TOKEN)), length - 1 - int(rng.integers(TOKEN))
+    first, last = (
+        int(rng.integers(TOKEN)),
+        length - 1 - int(rng.integers(TOKEN if rng.random() < 0.6 else 2 * TOKEN - 1)),
+    )
     pose = np.zeros(length, bool)
     room = (last - first - 1) // 2
     if task != "no keys":

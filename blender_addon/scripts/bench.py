@@ -52,7 +52,8 @@ def errors(paths: list[str]) -> dict[str, list[float]]:
 def seconds(path: str, jobs: list[tuple[list[int], int]]) -> list[list[float]]:
     """For each list of key frames and number of candidates, the times of six fills."""
     obj = takes.load(path)
-    points, times = takes.all_points(obj), []
+    points = takes.all_points(obj)
+    times: list[list[float]] = []
     for frames, candidates in jobs:
         takes.keep_only(obj, points, np.array(frames))
         times.append([])

@@ -1,0 +1,3 @@
+from motionfill.cli import main
+
+main()

@@ -1,0 +1,116 @@
+import bpy
+import pytest
+import staging
+from staging import STAND, character, curve, fill, snapshot
+
+
+def refused(obj, words, *arguments):
+    before = repr(snapshot(obj))
+    with pytest.raises(RuntimeError, match=words):
+        fill(*arguments)
+    assert repr(snapshot(obj)) == before
+
+
+def test_no_armature():
+    with pytest.raises(RuntimeError, match="Select the character's armature"):
+        fill()
+
+
+def test_not_a_humanoid():
+    bpy.ops.object.armature_add()
+    with pytest.raises(RuntimeError, match=r"not a humanoid.*two legs"):
+        fill()
+
+
+def test_fewer_than_two_keys():
+    obj = character({10: (STAND, (0, 0), 0)})
+    refused(obj, "at least two key poses")
+    obj.animation_data_clear()
+    with pytest.raises(RuntimeError, match="Key at least two poses"):
+        fill()
+
+
+def test_nan_in_a_pose():
+    obj = character()
+    curve(obj, "l_knee", "rotation_quaternion").keyframe_points.foreach_set("co", [10, 1, 55, float("nan")])
+    refused(obj, r"frame 55.*l_knee.*NaN")
+
+
+def test_nothing_to_fill():
+    obj = character()
+    staging.fill_and_accept()
+    refused(obj, "Delete the keys")
+
+
+def test_a_range_past_the_limit():
+    refused(character({10: (STAND, (0, 0), 0), 900_000: (STAND, (0, 0), 0)}), "at most 600 s", 10, 900_000)
+
+
+def test_what_would_override_the_result_is_named():
+    obj = character()
+    knee = curve(obj, "l_knee", "rotation_quaternion")
+    noise = knee.modifiers.new("NOISE")
+    refused(obj, "has a modifier")
+    noise.mute, knee.lock = True, True
+    refused(obj, "locked")
+    knee.lock = False
+    obj.pose.bones["l_knee"].constraints.new("IK").chain_count = 2
+    refused(obj, "'l_hip' is moved by the constraint")
+
+
+def test_keys_too_far_apart_warn(addon):
+    obj = character({10: (STAND, (0, 0), 0), 20: (STAND, (0, -10), 0)})
+    fill(10, 20)
+    assert "needs 49 frames" in addon.operators.offer_for(obj).result.warnings[0]
+
+
+def interrupt(monkeypatch, backend, action):
+    """Do something once the backend has begun the job."""
+    poll = backend.poll
+
+    def interrupted(seconds):
+        if backend.progress is not None:
+            monkeypatch.undo()
+            action()
+        return poll(0) if backend.request else None
+
+    monkeypatch.setattr(backend, "poll", interrupted)
+
+
+LONG = {10: (STAND, (0, 0), 0), 900: (STAND, (0, -25), 0)}
+
+
+def test_a_backend_killed_mid_request_is_reported_then_restarted(addon, monkeypatch):
+    obj, backend = character(LONG), addon.connection.backend
+    interrupt(monkeypatch, backend, lambda: backend.launch.process.kill())
+    refused(obj, "backend stopped.*Click Fill Gap again", 10, 900)
+    fill(10, 40)
+    backend.launch.process.kill()
+    backend.launch.process.wait()
+    fill(10, 40)
+
+
+def test_cancel_changes_nothing_and_the_next_fill_works(addon, monkeypatch):
+    obj = character(LONG)
+    before = snapshot(obj)
+    interrupt(monkeypatch, addon.connection.backend, bpy.ops.motionfill.cancel)
+    assert bpy.ops.motionfill.fill_gap() == {"CANCELLED"}
+    assert snapshot(obj) == before
+    fill(10, 40)
+
+
+def test_a_key_set_while_the_backend_works_is_not_overwritten(addon, monkeypatch):
+    obj = character(LONG)
+    interrupt(monkeypatch, addon.connection.backend, lambda: staging.key_bone(obj.pose.bones["head"], 30))
+    with pytest.raises(RuntimeError, match="changed during the fill"):
+        fill(10, 900)
+    assert len(curve(obj, "head", "rotation_quaternion").keyframe_points) == 3
+
+
+def test_a_missing_backend(addon, tmp_path):
+    obj, preferences = character(), bpy.context.preferences.addons[addon.__name__].preferences
+    preferences.backend_path = str(tmp_path / "nothing")
+    try:
+        refused(obj, "no program at.*Preferences")
+    finally:
+        preferences.backend_path = ""

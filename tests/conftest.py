@@ -1,0 +1,39 @@
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def prior():
+    from motionfill.model.weights import load_prior
+
+    return load_prior()
+
+
+@pytest.fixture(scope="session")
+def addon_zip(tmp_path_factory):
+    folder, name = (
+        tmp_path_factory.mktemp("dist"),
+        "blender-5.1-up" if sys.version_info >= (3, 13) else "blender-4.2-5.0",
+    )
+    subprocess.run([sys.executable, ROOT / "build_addon.py", "--only", name, "--output", folder], check=True)
+    return next(folder.glob("*.zip"))
+
+
+@pytest.fixture
+def reference_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("third-party rigs and takes are not part of the repository")
+    return folder
