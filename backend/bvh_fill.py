@@ -99,6 +99,7 @@ def fill_bvh(
     gaps: Sequence[tuple[int, int]],
     candidates: int = 1,
     seed: int = 0,
+    variety: float = 1.0,
     prior: Prior | None = None,
 ) -> Filled:
     """Generate the frames between each (first, last) pair of key frames, counted from 0.
@@ -133,7 +134,7 @@ def fill_bvh(
         blank = binding.to_motion(guide)
         frames, heading = np.arange(start, stop, dtype=float), guess_heading(blank, given, file.fps)
         request = FillRequest.from_poses(frames, file.fps, blank, given, heading, planted)
-        result = fill(prior, replace(request, candidates=candidates, seed=seed))
+        result = fill(prior, replace(request, candidates=candidates, seed=seed, variety=variety))
         warnings += result.warnings
         for values, motion in zip(results, result.candidates, strict=True):
             character.write(values[start:stop], given, basis, binding.to_posing(motion, guide))

@@ -42,6 +42,7 @@ def fill(
     output: Annotated[Path, typer.Option("--output", "-o", help="The BVH file to write.")],
     candidates: Annotated[int, typer.Option(help="The most likely goes to OUT.bvh, the rest to OUT_1.bvh and on.")] = 1,
     seed: Annotated[int, typer.Option(help="For the candidates after the first.")] = 0,
+    variety: Annotated[float, typer.Option(help="Extra draws for each candidate, to choose from. 0 to 2.")] = 1.0,
     weights: Weights = None,
 ) -> None:
     """Fill gaps in a BVH file, on its own skeleton."""
@@ -53,7 +54,7 @@ def fill(
     from motionfill.bvh_fill import fill_bvh
     from motionfill.model.weights import load_prior
 
-    filled = fill_bvh(source, output, gaps, candidates, seed, load_prior(weights))
+    filled = fill_bvh(source, output, gaps, candidates, seed, variety, load_prior(weights))
     for warning in filled.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     print(*filled.paths, sep="\n")

@@ -19,6 +19,7 @@ from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.jobs import FillRequest, FillResult
 from motionfill.timeline import resample, runs, to_model_rate
+from motionfill.variety import most_varied
 
 TOP_SPEED = 6.0  # m/s at the canonical size: the fastest running in the training data
 
@@ -60,8 +61,10 @@ def fill(prior: Prior, request: FillRequest, progress: Callable[[float], None] =
     samples = windowing.generate(keys, 1, partial(sampler.most_likely, prior), lambda share: progress(0.3 * share))
     if request.candidates > 1:
         draw = partial(sampler.draw, prior, generator=torch.Generator().manual_seed(request.seed))
-        others = windowing.generate(keys, request.candidates - 1, draw, lambda share: progress(0.3 + 0.4 * share))
-        samples = torch.cat([samples, others])
+        count = round((request.candidates - 1) * (1 + request.variety))
+        samples = torch.cat([samples, windowing.generate(keys, count, draw, lambda share: progress(0.3 + 0.4 * share))])
+        if len(samples) > request.candidates:
+            samples = most_varied(samples, ~keys.known[0, :, 2], request.candidates)
     if not samples.isfinite().all():
         raise MotionFillError("The model could not make sense of these poses. Check their positions and scale.")
 

@@ -19,6 +19,8 @@ def active(context: bpy.types.Context) -> bpy.types.Object:
         raise MotionFillError("No armature is active. Select the character's armature, then try again.")
     if obj.mode == "EDIT":
         raise MotionFillError("The armature is in Edit Mode. Switch to Pose Mode or Object Mode.")
+    if obj.hide_viewport:
+        raise MotionFillError("The armature is disabled in viewports, so it does not play. Enable it in the Outliner.")
     return obj
 
 

@@ -133,7 +133,9 @@ def _frames(start: float, end: float, poses: np.ndarray, keys: np.ndarray) -> tu
     return frames, np.isin(frames, poses) | (poses[after] - poses[after - 1] <= 1 + NEAREST_KEY)
 
 
-def read_gap(obj: bpy.types.Object, start: float | None, end: float | None, candidates: int, seed: int) -> Gap:
+def read_gap(
+    obj: bpy.types.Object, start: float | None, end: float | None, candidates: int, seed: int, variety: float
+) -> Gap:
     scene, rig = bpy.context.scene, armature.read_rig(obj)
     fps = scene.render.fps / scene.render.fps_base
     mapping = map_rig(rig)
@@ -189,5 +191,5 @@ def read_gap(obj: bpy.types.Object, start: float | None, end: float | None, cand
     placed[inside] = known | moved.keyed.all(1)
     motion = binding.to_motion(guide)
     yaw = heading(motion.rotations[:, skeleton.PELVIS])
-    request = FillRequest(every, fps, motion, keyed, placed, yaw, planted, candidates, seed)
+    request = FillRequest(every, fps, motion, keyed, placed, yaw, planted, candidates, seed, variety)
     return Gap(request, inside, binding, guide[inside], [*turned.values(), moved])

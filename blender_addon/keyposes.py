@@ -62,7 +62,7 @@ class KeyPoses:
         last = self.times[-1] if end is None else min(end, self.times[-1])
         if first >= last:
             raise MotionFillError(
-                f"The range does not lie between two key poses. Choose one from {self.times[0]:g} to {self.times[-1]:g}."
+                f"The range is not between two key poses. Choose one from {self.times[0]:g} to {self.times[-1]:g}."
             )
         return float(first), float(last)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import bpy
-from bpy.props import EnumProperty, IntProperty
+from bpy.props import EnumProperty, FloatProperty, IntProperty
 
 from . import armature, preview, settings
 from .connection import backend
@@ -66,14 +66,16 @@ class FillGap(bpy.types.Operator):
     frame_end: IntProperty(name="End", description="The last key pose", options={"SKIP_SAVE"})
     candidates: IntProperty(**settings.CANDIDATES, options={"SKIP_SAVE"})
     sampler: EnumProperty(name="Sampler", items=[("DIFFUSION", "Diffusion", "The masked-motion diffusion model")])
+    variety: FloatProperty(**settings.VARIETY, options={"SKIP_SAVE"})
     seed: IntProperty(**settings.SEED, options={"SKIP_SAVE"})
 
     @_reporting
     def _begin(self, context: bpy.types.Context) -> set[str]:
         obj = armature.active(context)
-        start, end = (getattr(self, name) if self.properties.is_property_set(name) else None for name in _RANGE)
+        start = self.frame_start if self.properties.is_property_set("frame_start") else None
+        end = self.frame_end if self.properties.is_property_set("frame_end") else None
         with preview.set_aside(obj):
-            self._gap = read_gap(obj, start, end, self.candidates, self.seed)
+            self._gap = read_gap(obj, start, end, self.candidates, self.seed, self.variety)
         backend.submit(self._gap.request)
         self._target, self._fingerprint = obj.session_uid, fingerprint(obj)
         return {"RUNNING_MODAL"}
@@ -134,9 +136,6 @@ class FillGap(bpy.types.Operator):
         if self._timer:
             context.window_manager.event_timer_remove(self._timer)
         _redraw(context)
-
-
-_RANGE = ("frame_start", "frame_end")
 
 
 class Cancel(bpy.types.Operator):

@@ -42,10 +42,11 @@ class Sidebar(bpy.types.Panel):
         button = layout.row()
         button.scale_y = 1.6
         fill = button.operator("motionfill.fill_gap", icon="ARMATURE_DATA")
-        fill.candidates, fill.seed = settings.candidates, settings.seed
+        fill.candidates, fill.variety, fill.seed = settings.candidates, settings.variety, settings.seed
         _paragraph(layout, context, "Fills between the selected keys, or around the playhead.", "INFO")
         column = layout.column(align=True)
         column.prop(settings, "candidates")
+        column.prop(settings, "variety", slider=True)
         column.prop(settings, "seed")
         row = layout.split(factor=0.7, align=True)
         row.prop(obj.motionfill, "floor")

@@ -58,7 +58,8 @@ def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], token: str, index:
                 curve, resting = existing.get(edit.address), curves.get_value(obj, edit.address)
                 entry = {"path": edit.address[0], "index": edit.address[1], "created": not curve, "resting": resting}
                 curve = curve or curves.create(obj, edit.address, edit.group)
-                original, final = curves.read(curve), splice.spliced(curve, edit)
+                original = curves.read(curve)
+                final = splice.spliced(curve, original, edit)
                 times = final["co"][:, 0]
                 generated = (times > start + NUDGE) & (times < end - NUDGE) & ~curves.near(times, original["co"][:, 0])
                 entry |= {

@@ -3,7 +3,7 @@
 import bpy
 from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
 
-from .shared.jobs import MAX_CANDIDATES, MAX_SEED
+from .shared.jobs import MAX_CANDIDATES, MAX_SEED, MAX_VARIETY
 
 CANDIDATES = {
     "name": "Candidates",
@@ -11,6 +11,13 @@ CANDIDATES = {
     "default": 8,
     "min": 1,
     "max": MAX_CANDIDATES,
+}
+VARIETY = {
+    "name": "Variety",
+    "description": "Draw this many extra motions for each candidate, and offer the most different. 0 is plain sampling",
+    "default": 1.0,
+    "min": 0,
+    "max": MAX_VARIETY,
 }
 SEED = {"name": "Seed", "description": "Another seed gives other random draws", "min": 0, "max": MAX_SEED}
 
@@ -28,6 +35,7 @@ class Preferences(bpy.types.AddonPreferences):
 
 class SceneSettings(bpy.types.PropertyGroup):
     candidates: IntProperty(**CANDIDATES, options=set())
+    variety: FloatProperty(**VARIETY, options=set())
     seed: IntProperty(**SEED, options=set())
 
 

@@ -9,6 +9,7 @@ from . import curves
 from .curves import AUTO_CLAMPED, BEZIER, CONSTANT, FREE, KEY, LINEAR, SAME_TIME
 
 _POINTS = ("co", "handle_left", "handle_right")
+_ROW = np.dtype((np.void, KEY.itemsize))
 NEAREST_KEY = 0.05  # frames; nothing is generated closer than this to a key of the animator's
 
 
@@ -34,8 +35,8 @@ def new_keys(times: np.ndarray, values: np.ndarray, interpolation: int = BEZIER)
 
 
 def in_order(*parts: np.ndarray) -> np.ndarray:
-    keys = np.concatenate(parts)
-    return keys[np.argsort(keys["co"][:, 0], kind="stable")]
+    keys = np.concatenate([part.view(_ROW) for part in parts])  # as plain bytes, which copy many times faster
+    return keys[np.argsort(keys.view(KEY)["co"][:, 0], kind="stable")].view(KEY)
 
 
 def respelled(keys: np.ndarray, times: np.ndarray, sign: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -84,9 +85,9 @@ def _with_key_at(curve: bpy.types.FCurve, keys: np.ndarray, time: float) -> np.n
     return in_order(keys, new)
 
 
-def spliced(curve: bpy.types.FCurve, edit: Edit) -> np.ndarray:
-    """The keys that `curve` should have. Write them with `write_keeping_outside`."""
-    keys = curves.read(curve)
+def spliced(curve: bpy.types.FCurve, original: np.ndarray, edit: Edit) -> np.ndarray:
+    """The keys that `curve` should have in place of its `original` ones. Write them with `write_keeping_outside`."""
+    keys = original.copy()
     if not len(keys):
         return new_keys(edit.times, edit.values)
     for time in edit.times[[0, -1]]:
@@ -120,17 +121,16 @@ def write_keeping_outside(curve: bpy.types.FCurve, keys: np.ndarray, start: floa
     shaped = (keys["interpolation"][:-1] == BEZIER) & ((segments < first) | (segments >= last))
     extended = curve.extrapolation == "LINEAR"
     matters = {"handle_left": np.append(extended, shaped), "handle_right": np.append(shaped, extended)}
-    keys = keys.copy()
+    # A change spreads outward from the range, so holding the range's own ends is often enough.
+    keys, held = keys.copy(), np.zeros(len(keys), bool)
+    held[first], held[last] = matters["handle_left"][first], matters["handle_right"][last]
     while True:
+        keys["handle_left_type"][held] = keys["handle_right_type"][held] = FREE
         curves.write(curve, keys)
         curve.update()
-        moved = np.zeros(len(keys), bool)
+        held[:] = False
         for name, rows in matters.items():
-            moved |= rows & ~np.isclose(curves.column(curve, name), keys[name], rtol=3e-7, atol=1e-6).all(1)
-        moved &= (keys["handle_left_type"] != FREE) | (keys["handle_right_type"] != FREE)
-        if not moved.any():
+            held |= rows & ~np.isclose(curves.column(curve, name), keys[name], rtol=3e-7, atol=1e-6).all(1)
+        held &= (keys["handle_left_type"] != FREE) | (keys["handle_right_type"] != FREE)
+        if not held.any():
             return
-        # A change spreads outward from the range, so holding the range's own ends is often enough.
-        ends = np.isin(np.arange(len(keys)), (first, last)) & moved
-        held = ends if ends.any() else moved
-        keys["handle_left_type"][held] = keys["handle_right_type"][held] = FREE

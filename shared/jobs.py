@@ -12,6 +12,7 @@ CONTEXT_SECONDS = 1 / 3  # of the motion on either side of a gap that the model 
 MAX_CANDIDATES = 32
 MAX_SECONDS = 600
 MAX_SAMPLES = 80_000  # frames times candidates
+MAX_VARIETY = 2.0
 MAX_SEED = 2**31 - 1
 
 
@@ -40,6 +41,7 @@ class FillRequest:
     planted_height: float  # of the ball of a foot that rests on the floor
     candidates: int = 1
     seed: int = 0
+    variety: float = 0.0  # 0 is plain sampling
 
     @property
     def known(self) -> np.ndarray:
@@ -72,6 +74,8 @@ class FillRequest:
             raise MotionFillError("A thigh or a shin has no length. Check the character's scale.")
         if not 0 <= self.seed <= MAX_SEED:
             raise MotionFillError(f"The seed is {self.seed}. Use 0 to {MAX_SEED}.")
+        if not 0 <= self.variety <= MAX_VARIETY:
+            raise MotionFillError(f"The variety is {self.variety:g}. Use 0 to {MAX_VARIETY:g}.")
         check_size(max(self.frames[-1] - self.frames[0], count), self.fps, self.candidates)
 
 

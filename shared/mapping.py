@@ -72,7 +72,11 @@ def _limb_score(rig: Rig, legs: Pair, arms: Pair) -> float:
     """How much two pairs of chains look like a person's legs and arms; zero if they cannot be."""
     hips, chest = rig.parents[legs[0][0]], rig.parents[arms[0][0]]
     trunk = rig.lineage(chest)
-    if trunk[0] != rig.lineage(hips)[0] or {legs[0][0], legs[1][0]} & {*trunk, arms[0][0], arms[1][0]}:
+    if (
+        trunk[0] != rig.lineage(hips)[0]
+        or chest in rig.lineage(hips)[:-1]
+        or {legs[0][0], legs[1][0]} & {*trunk, arms[0][0], arms[1][0]}
+    ):
         return 0
     feet, hands = (rig.heads[[pair[0][-1], pair[1][-1]]] for pair in (legs, arms))
     top, bottom = (rig.heads[[pair[0][0], pair[1][0]]].mean(0) for pair in (arms, legs))
@@ -80,7 +84,11 @@ def _limb_score(rig: Rig, legs: Pair, arms: Pair) -> float:
     height, reach = float(np.linalg.norm(drop)), float(np.linalg.norm(across))
     if unit(torso) @ unit(drop) < 0.7 or not 0.15 * height < np.linalg.norm(torso) < 4 * height:
         return 0
+    if height < 0.1 * np.linalg.norm(rig.heads[trunk + legs[0]] - feet.mean(0), axis=-1).max():
+        return 0  # a face rig's chains, not limbs
     if abs(unit(across) @ unit(feet[0] - feet[1])) < 0.8 or abs(unit(across) @ unit(torso)) > 0.3:
+        return 0
+    if max(abs(unit(across) @ (hands.mean(0) - point)) for point in (top, feet.mean(0))) > 0.15 * height:
         return 0
     names = sum(any(_named(rig, bone, word) for bone in pair[0]) for pair, word in ((legs, "leg"), (arms, "arm")))
     fingers = any(len(rig.children[bone]) >= 3 for bone in arms[0][2:])
@@ -131,12 +139,14 @@ def _neck_and_head(rig: Rig, chest: int, arms: Pair, local: np.ndarray) -> tuple
             head = chain[-1]
             break
     else:
-        # A head sits about a fifth of a leg above the shoulders, in line with the neck.
+        # A head sits about a sixth of a leg above the shoulders, in line with the neck.
         head = min(
             chain[1:],
-            key=lambda bone: np.hypot(local[bone, 2] - 0.19, local[bone, 1] - local[chain[1], 1]),
+            key=lambda bone: np.hypot(local[bone, 2] - 0.17, 2 * (local[bone, 1] - local[chain[1], 1])),
             default=MISSING,
         )
+    while head in chain[2:] and np.linalg.norm(local[head] - local[rig.parents[head]]) < 0.005:
+        head = rig.parents[head]  # a face rig's root starts where the head does
     return (MISSING if head == MISSING or head == chain[1] else chain[1]), head
 
 

@@ -21,7 +21,7 @@ _DTYPES = ("<f8", "|b1")
 # For each kind of message, its fields' types and its arrays.
 _KINDS: dict[str, tuple[dict[str, type], set[str]]] = {
     "fill": (
-        {"fps": float, "planted_height": float, "candidates": int, "seed": int},
+        {"fps": float, "planted_height": float, "candidates": int, "seed": int, "variety": float},
         {"frames", "offsets", "root", "rotations", "keyed", "placed", "heading"},
     ),
     "cancel": ({}, set()),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import figures
 import numpy as np
@@ -111,3 +112,11 @@ def test_windows_cover_every_gap_and_fit_the_network(stretches):
         assert known[window.stop - 1] or window.next_key >= window.stop
         known[window.start : window.keep] = True
     assert known.all()
+
+
+def test_variety_spreads_the_candidates(prior):
+    def nearest_pair(variety):
+        found = fill(prior, figures.request(candidates=6, variety=variety)).candidates
+        return min(np.abs(a.positions() - b.positions()).mean() for a, b in combinations(found, 2))
+
+    assert nearest_pair(2) > nearest_pair(0)

@@ -46,3 +46,19 @@ def test_a_quadruped_and_a_chain_are_not_humanoids():
     for made in (dog, chain):
         with pytest.raises(MotionFillError, match="not a humanoid"):
             map_rig(figures.rig(made))
+
+
+def test_a_face_rig_hair_and_ik_targets_do_not_mislead():
+    made = figures.bones()
+    head = made["head"][1]
+    made["face"] = ("head", head, head + 0.1)
+    for x in (0.06, -0.06):
+        made |= {f"lip{x}{i}": ("face", head + np.array([x, -0.1, 0.02 * i]), head) for i in range(2)}
+        made[f"ik{x}"] = ("root", np.array([x, 0, 0.08]), np.zeros(3))
+        for i in range(6):
+            made[f"hair{x}{i}"] = (
+                f"hair{x}{i - 1}" if i else "head",
+                head + np.array([x * (i + 1), 0.1, -0.2 * i]),
+                head,
+            )
+    assert [list(made)[bone] for bone in map_rig(figures.rig(made)).bones] == list(skeleton.JOINTS)
