@@ -7,49 +7,18 @@ import bpy
 import numpy as np
 
 from . import armature, curves
-from .keyposes import KeyPoses, key_times
+from .keyposes import KeyPoses
 from .shared import skeleton
 from .shared.binding import Binding, bind, posed_bones
-from .shared.channels import respell, to_channels
-from .shared.easing import ease_through
 from .shared.errors import MotionFillError
-from .shared.floor import floor_samples, planted_height
+from .shared.floor import floor_samples, is_standing, planted_height
 from .shared.jobs import FillRequest, check_size
-from .shared.mapping import MISSING, map_rig
-from .shared.rig import Poses, Posing
+from .shared.mapping import map_rig
+from .shared.rig import Poses
 from .shared.rotations import heading
 from .shared.skeleton import Motion
-from .splice import NEAREST_KEY, Edit
-
-
-@dataclass(frozen=True)
-class Track:
-    """A bone's rotation or location, as the animator left it, at the range's frames."""
-
-    bone: int
-    mode: str | None  # the rotation mode; None for a location
-    addresses: list[curves.Address]
-    values: np.ndarray  # (T, C)
-    keyed: np.ndarray  # (T, C) bool
-
-    def through_keys(self, posing: Posing, times: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, ...]:
-        """New values that meet every key exactly, with the sign and offset that respell those keys. All (T, C)."""
-        fixed = self.keyed | known[:, None]
-        whole = fixed.all(1)
-        partly = fixed.any(1) & ~whole
-        values = to_channels(posing.rotations[self.bone], self.mode) if self.mode else posing.location.copy()
-        values[whole] = self.values[whole]
-        sign, offset = np.ones_like(values), np.zeros_like(values)
-        if self.mode:
-            sign, offset = respell(values, self.mode)
-            values = sign * values + offset
-            for row in np.flatnonzero(partly):
-                signs, offsets = respell(np.stack([values[row], self.values[row]]), self.mode)
-                sign[row], offset[row] = signs[1], offsets[1]
-        for axis in np.flatnonzero(fixed[partly].any(0)):
-            misses = (sign * self.values + offset - values)[fixed[:, axis], axis]
-            values[:, axis] += ease_through(times, fixed[:, axis], misses)
-        return values, sign, offset
+from .splice import Edit
+from .tracks import Track, read_tracks
 
 
 @dataclass(frozen=True)
@@ -57,7 +26,7 @@ class Gap:
     """Holds nothing of Blender's, so it is safe across undo and file load."""
 
     request: FillRequest
-    inside: slice  # the range, among the request's frames
+    inside: np.ndarray  # which of the request's frames are in the range
     binding: Binding
     guide: Poses  # over the range
     tracks: list[Track]
@@ -100,39 +69,6 @@ def _check_action(obj: bpy.types.Object) -> None:
         raise MotionFillError("The armature shows its Rest Position. Switch it to Pose Position.")
 
 
-def _check_writable(obj: bpy.types.Object, addresses: list[curves.Address], start: float, end: float) -> None:
-    existing, animation = curves.by_address(obj), obj.animation_data
-    for curve in (existing[address] for address in addresses if address in existing):
-        if curve.lock or curve.mute or (curve.group and (curve.group.lock or curve.group.mute)):
-            raise MotionFillError(f"The curve of {curve.data_path} is locked or muted. Unlock and enable it.")
-        first, last = curve.range()
-        covered = first <= start + curves.SAME_TIME and last >= end - curves.SAME_TIME
-        if curve.sampled_points or any(not (m.mute or (m.type == "CYCLES" and covered)) for m in curve.modifiers):
-            raise MotionFillError(
-                f"The curve of {curve.data_path} has a modifier or samples. Mute it, or bake it to keys."
-            )
-    # A new curve would hide what the NLA plays on that channel, on every frame.
-    for track in animation.nla_tracks if animation.use_nla else ():
-        for strip in (strip for strip in track.strips if strip.action and not strip.mute and not track.mute):
-            played = getattr(curves.holder(strip), "fcurves", ())
-            if hidden := {(curve.data_path, curve.array_index) for curve in played} & (set(addresses) - set(existing)):
-                raise MotionFillError(
-                    f"{min(hidden)[0]} is animated only by the NLA track '{track.name}'. Key it too, or mute the track."
-                )
-
-
-def _frames(start: float, end: float, poses: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The times to sample from `start` to `end`, and which of them are key poses."""
-    poses = np.union1d(poses[(poses > start + NEAREST_KEY) & (poses < end - NEAREST_KEY)], (start, end))
-    keys = keys[(keys > start) & (keys < end) & ~curves.near(keys, poses, NEAREST_KEY)]
-    whole = np.arange(np.floor(start) + 1, end)
-    whole = whole[~curves.near(whole, np.union1d(poses, keys), NEAREST_KEY)]
-    frames = np.union1d(np.union1d(poses, keys), whole)
-    # Key poses a frame apart leave nothing to fill, even when they fall between whole frames.
-    after = np.searchsorted(poses, frames).clip(1, len(poses) - 1)
-    return frames, np.isin(frames, poses) | (poses[after] - poses[after - 1] <= 1 + NEAREST_KEY)
-
-
 def read_gap(
     obj: bpy.types.Object, start: float | None, end: float | None, candidates: int, seed: int, variety: float
 ) -> Gap:
@@ -147,49 +83,29 @@ def read_gap(
     start, end = key_poses.range(start, end, scene.frame_current_final)
     check_size(end - start, fps, candidates)
 
-    frames, known = _frames(start, end, key_poses.times, key_times(key_poses.body_curves))
-    if known.all():
-        raise MotionFillError(
-            f"Every frame from {start:g} to {end:g} is a key pose already. Delete the keys that you want filled."
-        )
-    free = np.flatnonzero(~known)
-    frames, known = frames[free[0] - 1 : free[-1] + 2], known[free[0] - 1 : free[-1] + 2]
+    frames, known = key_poses.frames(start, end)
+    tracks = read_tracks(obj, rig, list(posed), mover, frames)
     before, after = key_poses.context(frames[0], -1, fps)[::-1], key_poses.context(frames[-1], 1, fps)
-    inside, every = slice(len(before), len(before) + len(frames)), np.concatenate([before, frames, after])
-
-    existing = curves.by_address(obj)
-
-    def track(bone: int, mode: str | None, addresses: list[curves.Address]) -> Track:
-        _check_writable(obj, addresses, frames[0], frames[-1])
-        values, keyed = np.empty((len(frames), len(addresses))), np.zeros((len(frames), len(addresses)), bool)
-        for axis, address in enumerate(addresses):
-            if (curve := existing.get(address)) and curve.keyframe_points:
-                values[:, axis] = [curve.evaluate(frame) for frame in frames]
-                keyed[:, axis] = curves.near(frames, curves.column(curve, "co")[:, 0])
-            else:
-                values[:, axis] = curves.get_value(obj, address)
-        return Track(bone, mode, addresses, values, keyed)
-
-    bones = {bone: obj.pose.bones[rig.names[bone]] for bone in posed}
-    turned = {index: track(index, bone.rotation_mode, armature.rotation_address(bone)) for index, bone in bones.items()}
-    moved = track(mover, None, armature.location_address(bones[mover]))
+    every, margins = np.concatenate([before, frames, after]), (len(before), len(after))
 
     samples = key_poses.times[floor_samples(len(key_poses.times))]
     with curves.keeping_unkeyed_pose(obj), armature.sampler(obj, rig) as sample:
         sampled, guide = sample(samples), sample(every)
     if np.abs(np.linalg.det(guide.world[:, list(posed)])).min() < 1e-18:
         raise MotionFillError("A bone of the body is scaled to nothing in this range. Clear its scale.")
-    binding = bind(rig, mapping, guide[np.pad(known, (len(before), len(after)), constant_values=True)])
+    binding = bind(rig, mapping, guide[np.pad(known, margins, constant_values=True)])
+    motion = binding.to_motion(guide)
     if obj.motionfill.auto_floor:
         planted = planted_height(binding.to_motion(sampled), samples / fps, binding.clearance)
     else:
         planted = obj.motionfill.floor + binding.clearance
 
-    keyed, placed = np.ones((len(every), skeleton.COUNT), bool), np.ones(len(every), bool)
-    for joint, bone in enumerate(mapping.bones):
-        keyed[inside, joint] = known | (bone != MISSING and turned[bone].keyed.all(1))
-    placed[inside] = known | moved.keyed.all(1)
-    motion = binding.to_motion(guide)
-    yaw = heading(motion.rotations[:, skeleton.PELVIS])
-    request = FillRequest(every, fps, motion, keyed, placed, yaw, planted, candidates, seed, variety)
-    return Gap(request, inside, binding, guide[inside], [*turned.values(), moved])
+    # Past the action's ends the curves only hold. A character standing there is at rest; one in mid-stride is not.
+    shown = is_standing(motion, planted) | ((every >= key_poses.times[0]) & (every <= key_poses.times[-1]))
+    turned = {track.bone: track.keyed.all(1) for track in tracks if track.mode}
+    keyed = np.column_stack([known | turned.get(bone, False) for bone in mapping.bones])
+    keyed = np.pad(keyed, (margins, (0, 0)), constant_values=True)[shown]
+    placed = np.pad(known | tracks[-1].keyed.all(1), margins, constant_values=True)[shown]
+    yaw = heading(motion.rotations[shown, skeleton.PELVIS])
+    request = FillRequest(every[shown], fps, motion[shown], keyed, placed, yaw, planted, candidates, seed, variety)
+    return Gap(request, np.isin(request.frames, frames), binding, guide[np.isin(every, frames)], tracks)

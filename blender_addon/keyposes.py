@@ -1,5 +1,6 @@
 """Which times are key poses, and which range to fill."""
 
+import math
 from dataclasses import dataclass
 
 import bpy
@@ -8,7 +9,9 @@ import numpy as np
 from . import armature, curves
 from .shared.errors import MotionFillError
 from .shared.jobs import CONTEXT_SECONDS
+from .splice import NEAREST_KEY
 
+HOLD_SECONDS = 0.1  # of the held pose beyond the first and last key poses
 DENSE_SECONDS = 0.17  # key poses this close together are motion, not blocking
 
 
@@ -66,12 +69,29 @@ class KeyPoses:
             )
         return float(first), float(last)
 
+    def frames(self, start: float, end: float) -> tuple[np.ndarray, np.ndarray]:
+        """The times to sample in a range, less any dense keys at its ends, and which of them are key poses."""
+        inner = (self.times > start + NEAREST_KEY) & (self.times < end - NEAREST_KEY)
+        poses, keys = np.union1d(self.times[inner], (start, end)), key_times(self.body_curves)
+        keys = np.union1d(poses, keys[(keys > start) & (keys < end) & ~curves.near(keys, poses, NEAREST_KEY)])
+        whole = np.arange(np.floor(start) + 1, end)
+        frames = np.union1d(keys, whole[~curves.near(whole, keys, NEAREST_KEY)])
+        # Key poses a frame apart leave nothing to fill, even when they fall between whole frames.
+        after = np.searchsorted(poses, frames).clip(1, len(poses) - 1)
+        known = np.isin(frames, poses) | (poses[after] - poses[after - 1] <= 1 + NEAREST_KEY)
+        if known.all():
+            raise MotionFillError(
+                f"Every frame from {start:g} to {end:g} is a key pose already. Delete the keys that you want filled."
+            )
+        first, last = np.flatnonzero(~known)[[0, -1]]
+        return frames[first - 1 : last + 2], known[first - 1 : last + 2]
+
     def context(self, edge: float, direction: int, fps: float) -> np.ndarray:
         """Frames just outside the range whose motion the fill should flow out of or into, nearest first."""
         reach = np.sort((self.times - edge) * direction)
         reach = reach[reach > curves.SAME_TIME]
         if not len(reach):
-            return np.zeros(0)
+            return edge + direction * np.arange(1, math.ceil(HOLD_SECONDS * fps) + 1)
         dense = reach[np.logical_and.accumulate(np.diff(reach, prepend=0) <= max(DENSE_SECONDS * fps, 1))]
         if len(dense):
             return edge + direction * np.arange(1, min(max(round(CONTEXT_SECONDS * fps), 2), int(dense[-1]) + 1))

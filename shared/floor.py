@@ -32,3 +32,12 @@ def planted_height(keys: Motion, seconds: np.ndarray, standing: float) -> float:
     if resting.any():
         return float(np.quantile(balls[resting, 2], 0.5, method="lower"))
     return lowest if still.any() else min(lowest, standing)
+
+
+def is_standing(motion: Motion, planted: float) -> np.ndarray:
+    """Frames (T,) in which both feet are flat on the floor, side by side: a pose that a person can hold."""
+    size = skeleton.leg_length(motion.offsets) / skeleton.LEG_LENGTH
+    balls = motion.positions()[:, skeleton.BALLS]
+    flat = motion.rotations[:, skeleton.ANKLES, 2, 2] > np.cos(np.radians(20))
+    stride = ((balls[:, 0] - balls[:, 1]) * motion.rotations[:, skeleton.PELVIS, :, 1]).sum(-1)
+    return (flat & (abs(balls[..., 2] - planted) < 0.025 * size)).all(1) & (abs(stride) < 0.25 * size)

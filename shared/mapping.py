@@ -126,8 +126,10 @@ def _arm(rig: Rig, chain: list[int], local: np.ndarray) -> list[int]:
 
 
 def _neck_and_head(rig: Rig, chest: int, arms: Pair, local: np.ndarray) -> tuple[int, int]:
+    """`local` holds every head from between the shoulders, in torsos (hips to shoulders)."""
+
     def central(bones: list[int]) -> list[int]:
-        return [bone for bone in bones if abs(local[bone, 0]) < 0.04 and bone not in (arms[0][0], arms[1][0])]
+        return [bone for bone in bones if abs(local[bone, 0]) < 0.06 and bone not in (arms[0][0], arms[1][0])]
 
     def summit(bone: int) -> float:
         return max([local[bone, 2], *map(summit, central(rig.children[bone]))])
@@ -139,10 +141,10 @@ def _neck_and_head(rig: Rig, chest: int, arms: Pair, local: np.ndarray) -> tuple
             head = chain[-1]
             break
     else:
-        # A head sits about a sixth of a leg above the shoulders, in line with the neck.
+        # A head sits a third of a torso above the shoulders, in line with the neck.
         head = min(
             chain[1:],
-            key=lambda bone: np.hypot(local[bone, 2] - 0.17, 2 * (local[bone, 1] - local[chain[1], 1])),
+            key=lambda bone: np.hypot(local[bone, 2] - 0.33, 2 * (local[bone, 1] - local[chain[1], 1])),
             default=MISSING,
         )
     while head in chain[2:] and np.linalg.norm(local[head] - local[rig.parents[head]]) < 0.005:
@@ -207,5 +209,7 @@ def map_rig(rig: Rig) -> Mapping:
             options = trunk[: max(len(trunk) - spare, 1)]
             bones[joint] = min(options, key=lambda bone: abs(local[bone, 2] - hips - share * (shoulders - hips)))
             trunk = trunk[trunk.index(bones[joint]) + 1 :]
-    bones[skeleton.NECK], bones[skeleton.HEAD] = _neck_and_head(rig, chest, arms, (local - (0, 0, shoulders)) / leg)
+    bones[skeleton.NECK], bones[skeleton.HEAD] = _neck_and_head(
+        rig, chest, arms, (local - (0, 0, shoulders)) / (shoulders - hips)
+    )
     return Mapping(tuple(bones), facing)

@@ -15,6 +15,7 @@ from motionfill.model.conditions import TIMING, Conditions, Layout, lay_out
 from motionfill.shared import skeleton
 
 TOKEN = 4  # frames
+DROPOUT = 0.08
 NOISE_MEMORY = 12.0  # frames
 OUTPUTS = ft.CHANNELS + len(ft.CONTACT_JOINTS)
 
@@ -46,13 +47,19 @@ class Block(nn.Module):
         with torch.autocast(x.device.type, enabled=False):  # on short sequences fp32 is five times faster on a CPU
             q, k, v = (part.transpose(1, 2).float() for part in (q, k, v))
             seen = fn.scaled_dot_product_attention(q, k, v)
-        x = x + self.merge(seen.transpose(1, 2).flatten(2))
+        x = x + self._sometimes(self.merge(seen.transpose(1, 2).flatten(2)))
         h = fn.rms_norm(x, x.shape[-1:])
         padded = fn.pad(h, (0, 0, 1, 1))
         gate, value = self.expand(h + self.neighbours[0] * padded[:, :-2] + self.neighbours[1] * padded[:, 2:]).chunk(
             2, -1
         )
-        return x + self.contract(fn.silu(gate) * value)
+        return x + self._sometimes(self.contract(fn.silu(gate) * value))
+
+    def _sometimes(self, branch: Tensor) -> Tensor:
+        """Dropout of whole tokens, which costs next to nothing on a CPU."""
+        if not self.training:
+            return branch
+        return branch * ((torch.rand(*branch.shape[:2], 1, device=branch.device) > DROPOUT) / (1 - DROPOUT))
 
 
 def _rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

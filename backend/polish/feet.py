@@ -6,7 +6,7 @@ import numpy as np
 
 from motionfill.body import Draft
 from motionfill.model.features import CONTACT_JOINTS, PLANTED_SPEED
-from motionfill.polish.keys import leg_keyed
+from motionfill.polish.keys import corner_stiffness, leg_keyed, lone_keys
 from motionfill.polish.legs import lower_pelvis, reach
 from motionfill.polish.solver import Wish, solve, solve_above, through_fixed
 from motionfill.shared import rotations as rot
@@ -15,13 +15,18 @@ from motionfill.shared.easing import smoothstep
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.skeleton import Motion
 
-CONTACT_ODDS = (0.3, 0.9)  # from free to planted
-GRIP = 300.0  # a planted foot's step costs this many times its distance from where the prior put it
+CONTACT_ODDS = (0.4, 0.95)  # from free to planted
+GRIP = 3000.0  # a planted foot's step costs this many times its distance from where the prior put it
 KEYED_ON_FLOOR = (0.03, 0.045)  # a keyed foot this near the floor stands on it, and sets its level nearby
-SNAP_HEIGHT = (0.01, 0.025)  # a planted foot this near the floor is put on it; higher, it is on a step or a seat
+SNAP_HEIGHT = (0.02, 0.04)  # a planted foot this near the floor is put on it; higher, it is on a step or a seat
 SWING_SPEED = (0.25, 0.7)  # m/s from dragging to swinging
 SWING_HEIGHT = 0.025  # of a swinging ball above a planted one
-SUPPLE = (Wish(0, 1), Wish(1, 2), Wish(2, 10))  # corrections stay small and smooth
+STIFFNESS = (40.0, 400.0)  # of a foot's correction: everywhere, and more around a lone key
+
+
+def _supple(fixed: np.ndarray) -> list[Wish]:
+    """Corrections stay small and smooth."""
+    return [Wish(0, 1), Wish(1, 5), Wish(2, STIFFNESS[0] + STIFFNESS[1] * corner_stiffness(fixed))]
 
 
 def _steps(values: np.ndarray) -> np.ndarray:
@@ -36,7 +41,7 @@ def _slide(ankle: np.ndarray, ball: np.ndarray, planted: np.ndarray, fixed: np.n
         Wish(1, GRIP * weight, -np.diff(point[:, :2], axis=0))
         for weight, point in ((toe, ball), (heel * (1 - toe), ankle))
     ]
-    return solve(fixed, 2, *SUPPLE, *holds)
+    return solve(fixed, 2, *_supple(fixed), *holds)
 
 
 def _ground(heights: np.ndarray, standing: np.ndarray, fixed: np.ndarray, floor: float) -> np.ndarray:
@@ -64,7 +69,7 @@ def _rise(
     swing *= carried * solve(fixed, 1, Wish(0, 1, 1.0), Wish(2, 3))[:, 0].clip(0, 1)
     least = np.maximum(ground + SWING_HEIGHT * swing - ball[:, 2], -sole)[:, None]
 
-    return solve_above(least, 30, fixed, *SUPPLE, Wish(0, 5 * rests, -sole[:, None]))
+    return solve_above(least, 30, fixed, *_supple(fixed), Wish(0, 5 * rests, -sole[:, None]))
 
 
 def _bend_toes(motion: Motion, job: FillRequest) -> None:
@@ -85,10 +90,9 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
 def _with_known_contacts(draft: Draft, known: np.ndarray) -> np.ndarray:
     """The prior says nothing of known frames. Motion shows its own contacts, and a lone key takes its neighbours'."""
     speed = np.linalg.norm(np.gradient(draft.motion.positions()[:, CONTACT_JOINTS], axis=0), axis=-1) * skeleton.FPS
-    lone = known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)
     odds = np.where(known[:, None], 1 - smoothstep(speed, 0.5 * PLANTED_SPEED, 1.5 * PLANTED_SPEED), draft.contacts)
     around = np.pad(odds, ((1, 1), (0, 0)), "reflect")
-    return np.where(lone[:, None], (around[2:] + around[:-2]) / 2, odds)
+    return np.where(lone_keys(known)[:, None], (around[2:] + around[:-2]) / 2, odds)
 
 
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:

@@ -15,13 +15,19 @@ from motionfill.shared.skeleton import Motion
 CORNER_STIFFNESS = (0.3, 1.5, 6.0, 1.5, 0.3)  # on the frames around a lone key
 
 
+def lone_keys(known: np.ndarray) -> np.ndarray:
+    return known & ~np.append(False, known[:-1]) & ~np.append(known[1:], False)
+
+
+def corner_stiffness(known: np.ndarray) -> np.ndarray:
+    """A weight (T - 2,) for a curve's bends that is high only around lone keys."""
+    return np.convolve(lone_keys(known) & np.pad(np.ones(len(known) - 2, bool), 1), CORNER_STIFFNESS)[3:-3]
+
+
 def round_corners(features: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The residual's scale has a corner at a lone key, which would show as a pop."""
-    lone = known[1:-1] & ~known[:-2] & ~known[2:]
-    if not lone.any():
-        return features
-    stiffness = np.convolve(lone, CORNER_STIFFNESS)[2:-2]
-    return features + solve(known, features.shape[1], Wish(0, 1), Wish(2, stiffness, -np.diff(features, 2, axis=0)))
+    straight = Wish(2, corner_stiffness(known), -np.diff(features, 2, axis=0))
+    return features + solve(known, features.shape[1], Wish(0, 1), straight)
 
 
 def honour_partial_keys(draft: Draft, job: FillRequest) -> Draft:

@@ -87,8 +87,8 @@ def validate(prior: Prior, windows: Windows) -> dict[str, float]:
 
 class Trainer:
     def __init__(self, prior: Prior, windows: Windows, recipe: Recipe, compiled: bool) -> None:
-        self.prior, self.windows, self.recipe = prior, windows, recipe
-        self.average = copy.deepcopy(prior).requires_grad_(False)
+        self.prior, self.windows, self.recipe = prior.train(), windows, recipe
+        self.average = copy.deepcopy(prior).requires_grad_(False).eval()
         self.device = prior.mean.device
         self.reduced = self.device.type == "cuda" or (
             self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -67,12 +67,12 @@ class Windows:
         path[..., :2] -= path[:, :1, :2].clone()
         path[..., 3] += _tensor(sometimes(0.5, rng.normal(0, 0.01, count)))[:, None]
 
-        posture = from_rotvec(sometimes(0.5, rng.normal(0, _POSTURE_SPREAD[:, None], (count, len(ft.ROTATED), 3))))
+        posture = from_rotvec(sometimes(0.8, rng.normal(0, _POSTURE_SPREAD[:, None], (count, len(ft.ROTATED), 3))))
         rotations = torch.einsum("btjxy,bjyz->btjxz", rotations, _tensor(posture))
         offsets = self.offsets[self.owners[starts]]
         change = rng.normal(0, 0.015, offsets.shape) + offsets * rng.normal(0, 0.1, (count, skeleton.COUNT, 1))
         change = (change + change[:, list(skeleton.MIRROR)] * (-1, 1, 1)) / 1.5
-        bones = _tensor(offsets + sometimes(0.5, change * _UPPER_BODY))
+        bones = _tensor(offsets + sometimes(0.8, change * _UPPER_BODY))
 
         values = ft.encode(path, rotations, bones)
         half = count // 2

@@ -144,3 +144,10 @@ def test_the_default_range(selected, playhead, expected):
     bpy.context.scene.frame_set(playhead)
     bpy.ops.motionfill.fill_gap(candidates=1)
     assert filled_range(obj) == expected and bpy.context.scene.frame_current == playhead
+
+
+def test_a_standing_character_starts_from_rest_and_comes_to_rest():
+    obj = character()
+    fill_and_accept()
+    speed = np.linalg.norm(np.diff(points(obj, range(10, 56), ["pelvis"])[:, 0, 0], axis=0), axis=-1)
+    assert max(speed[0], speed[-1]) < 0.15 * speed.max()
