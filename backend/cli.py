@@ -88,6 +88,7 @@ def train(
     from rich.progress import Progress
 
     from motionfill.training import loop
+    from motionfill.training.trainer import Recipe
 
     with Progress() as progress:
         task, shown = progress.add_task("Loading takes", total=60 * minutes), dict[str, float]()
@@ -99,7 +100,7 @@ def train(
                 shown = status.validation
                 print(f"{status.seconds / 60:.1f} min, step {status.step}: {json.dumps(shown)}", flush=True)
 
-        weights = loop.train(data, run, loop.Recipe(minutes, rate, seed=seed), report, start, compiled)
+        weights = loop.train(data, run, Recipe(minutes, rate, rate / 2, seed=seed), report, start, compiled)
     print(weights)
 
 

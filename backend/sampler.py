@@ -14,11 +14,11 @@ from motionfill.shared import skeleton
 
 DRAW_LEVELS = (1.0, 0.88, 0.72, 0.52, 0.3, 0.0)
 # The search for a mode, when the median will not do.
-MODE_LEVELS = (1.0, 0.8, 0.55, 0.0)
+MODE_LEVELS = (1.0, 0.85, 0.65, 0.4, 0.0)
 MODE_TRIES = 8
-MODE_TEMPERATURE = 0.7
+MODE_TEMPERATURE = 1.0
 TOLERATED_DRAG = 0.1  # m
-DRAG_COST = 0.3  # metres of mean joint distance from the median that are worth a metre less drag
+DRAG_COST = 0.6  # metres of mean joint distance from the median that are worth a metre less drag
 
 
 def _padded(window: Conditions, fronts: Sequence[int]) -> Conditions:

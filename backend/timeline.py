@@ -17,7 +17,7 @@ def runs(mask: np.ndarray) -> np.ndarray:
 
 
 def resample(motion: Motion, times: np.ndarray, new_times: np.ndarray) -> Motion:
-    if len(times) == len(new_times) and np.allclose(times, new_times, rtol=0, atol=1e-6):
+    if len(times) == 1 or (len(times) == len(new_times) and np.allclose(times, new_times, rtol=0, atol=1e-6)):
         return motion
     root, rotations = (CubicSpline(times, array)(new_times) for array in (motion.root, motion.rotations))
     return Motion(motion.offsets, root, rotation_part(rotations))
@@ -28,15 +28,14 @@ def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
 
     Time is stretched by under a frame a span, so that every key next to a gap lands on a whole frame.
     """
-    known = runs(request.known)
-    edges = np.unique(known - (0, 1))
+    edges = np.unique(runs(~request.known) - (1, 0))
     exact = (request.frames - request.frames[0]) * skeleton.FPS / request.fps
-    whole = np.append(0, np.maximum(np.diff(exact[edges]).round(), 1).cumsum())
-    places = np.interp(exact, exact[edges], whole)
-    frames = np.arange(whole[-1] + 1)
+    whole = np.append(np.floor(exact[edges[0]] + 1e-6), np.maximum(np.diff(exact[edges]).round(), 1)).cumsum()
+    places = exact + np.interp(exact, exact[edges], whole - exact[edges])
+    frames = np.arange(np.floor(places[-1] + 1e-6) + 1)
 
     # A key on part of the body goes to the nearest frame; the client makes it exact.
-    nearest = places.round().astype(int)
+    nearest = places.round().clip(0, frames[-1]).astype(int)
     source = np.interp(frames, places, np.arange(len(places))).round().astype(int)
     partial = np.flatnonzero((request.keyed.any(1) | request.placed) & ~request.known)
     source[nearest[partial]] = partial
@@ -44,7 +43,7 @@ def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
     keyed, placed = np.zeros((len(frames), skeleton.COUNT), bool), np.zeros(len(frames), bool)
     keyed[nearest[partial]], placed[nearest[partial]] = request.keyed[partial], request.placed[partial]
 
-    for start, stop in known:
+    for start, stop in runs(request.known):
         rows = slice(nearest[start], nearest[stop - 1] + 1)
         part = resample(request.motion[start:stop], places[start:stop], frames[rows])
         motion.root[rows], motion.rotations[rows] = part.root, part.rotations

@@ -164,7 +164,8 @@ def accept(obj: bpy.types.Object) -> None:
     pose = curves.unkeyed_pose(obj) if record(obj) else {}
     accepted = discard(obj)
     # Whatever else was done during the preview, the step before this one is now the action without the fill.
-    bpy.ops.ed.undo_push(message="Before Fill Gap")
+    if bpy.ops.ed.undo_push.poll():  # not from a timer, which has no window
+        bpy.ops.ed.undo_push(message="Before Fill Gap")
     existing = curves.by_address(obj)
     with curves.keeping_unkeyed_pose(obj, pose):
         for entry, keys in accepted:

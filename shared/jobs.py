@@ -70,6 +70,8 @@ class FillRequest:
             raise MotionFillError(f"The frame rate is {self.fps:g}. Use 1 to 1000 frames a second.")
         if count < 2 or not self.known[0] or not self.known[-1] or (np.diff(self.frames) <= 0).any():
             raise MotionFillError("A fill needs rising frames with a key pose at each end. Key at least two poses.")
+        if self.known.all():
+            raise MotionFillError("Every frame is a key pose. Leave some frames to fill.")
         if np.linalg.norm(motion.offsets[skeleton.KNEES + skeleton.ANKLES], axis=-1).min() < 1e-9:
             raise MotionFillError("A thigh or a shin has no length. Check the character's scale.")
         if not 0 <= self.seed <= MAX_SEED:

@@ -11,6 +11,8 @@ settings.register_profile("quick", max_examples=60, derandomize=True, deadline=N
 settings.load_profile("quick")
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 
+pytest.register_assert_rewrite("figures")
+
 ROOT = Path(__file__).parents[1]
 
 

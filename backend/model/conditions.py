@@ -56,6 +56,8 @@ class Layout:
     scale: Tensor  # (B, T, 3) for travel, yaw and pose
     span: Tensor  # (B, T) frames between the full poses on either side; an open end counts as four times its reach
     timing: Tensor  # (B, T, TIMING) where each frame lies among the keys, in time and on the ground
+    pin_rows: Tensor  # (R,) the windows that have pins or noisy keys
+    pull: Tensor  # (R, T, 22, 3) toward the pins from the curve through the keys, in the base's heading
     conditions: Conditions
 
     def motion(self, residual: Tensor) -> Tensor:
@@ -152,6 +154,17 @@ def _timing(base: Tensor, known: Tensor, scale: Tensor, distances: list[tuple[Te
     return torch.cat([*parts, phase.cos(), phase.sin(), (2 * phase).sin()], -1)
 
 
+def _pull(given: Conditions, rows: Tensor, base: Tensor) -> tuple[Tensor, Tensor]:
+    """How far noisy pins lie from `base`, and how far exact ones do, eased to nothing at the key poses."""
+    pinned, keyed, exact = given.pinned[rows], given.known[rows, :, 2:], given.noise[rows] == 0
+    away = ft.turn(given.pins[rows] - ft.world_positions(base), -base[..., None, ft.YAW])
+    held = torch.where((pinned & exact & ~keyed)[..., None], away, 0).transpose(1, 2).flatten(0, 1)
+    back, ahead = _distances((pinned | keyed).transpose(1, 2).flatten(0, 1))
+    share = (0.5 - 0.5 * torch.cos(torch.pi * back / (back + ahead).clamp(min=1)))[..., None]
+    eased = torch.lerp(_pick(held, -back), _pick(held, ahead), share).unflatten(0, (len(rows), -1)).transpose(1, 2)
+    return torch.where((pinned & ~exact)[..., None], away, 0), eased
+
+
 def lay_out(conditions: Conditions, mean: Tensor) -> Layout:
     """`mean` (CHANNELS,) is the base of a window with no key pose."""
     known, noise = conditions.known, conditions.noise.mean(-1)
@@ -163,10 +176,16 @@ def lay_out(conditions: Conditions, mean: Tensor) -> Layout:
         keys = torch.where(known[..., index, None], conditions.values[..., group] - mean[group], 0)
         bases.append((weights if blur is None else blur @ weights) @ keys)
     base = torch.cat(bases, -1) + mean
+    rows = (conditions.pinned | (conditions.noise > 0)).flatten(1).any(1).nonzero()[:, 0]
+    pull = base.new_zeros(0, base.shape[1], skeleton.COUNT, 3)
+    if len(rows):
+        measured, eased = _pull(conditions, rows, base[rows])
+        base[rows, :, ft.POSITIONS] += eased.flatten(2)
+        pull = measured + eased
 
     travel, yaw, pose = (back * ahead / (back + ahead).clamp(min=1) for back, ahead in distances)
     scale = torch.stack([travel / 12, yaw / (yaw / 2 + 9), pose / (pose + 6)], -1)
     scale = torch.hypot(scale, noise.sqrt()[..., None].expand_as(scale))
     back, ahead = distances[2]
     span = torch.where(back + ahead < FAR / 2, back + ahead, 4 * torch.minimum(back, ahead).clamp(max=MAX_FRAMES))
-    return Layout(base, scale, span, _timing(base, known, scale, distances), conditions)
+    return Layout(base, scale, span, _timing(base, known, scale, distances), rows, pull, conditions)

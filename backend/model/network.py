@@ -112,13 +112,11 @@ class Prior(nn.Module):
         body = ((given.offsets - self.typical_offsets) / 0.04).clamp(-2, 2)
         tokens = tokens.float() + self.read_body(body.flatten(1))[:, None]
 
-        rows = (given.pinned | (given.noise > 0)).flatten(1).any(1).nonzero()[:, 0]
-        pinned, base = given.pinned[rows, ..., None], base[rows]
-        away = ft.turn(given.pins[rows] - ft.world_positions(base), -base[..., None, ft.YAW])
-        pins = [torch.where(pinned, torch.asinh(away * 10), 0), pinned.float(), 5 * given.noise[rows, ..., None].sqrt()]
-        return tokens.index_add(
-            0, rows, self.read_pins(torch.cat(pins, -1).unflatten(1, (-1, TOKEN)).flatten(2)).float()
-        )
+        rows = layout.pin_rows
+        if not len(rows):
+            return tokens
+        pins = [torch.asinh(layout.pull * 10), given.pinned[rows, ..., None], 5 * given.noise[rows, ..., None].sqrt()]
+        return tokens.index_add(0, rows, self.read_pins(_tokens(torch.cat(pins, -1).flatten(2))).float())
 
     def forward(self, tokens: Tensor, code: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
         """The clean residual (B, T, CHANNELS) and contact logits (B, T, 4), from a code at noise `level` (B,).

@@ -1,12 +1,12 @@
 """Hold planted feet still, lift moving ones clear, and keep both out of the floor."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from motionfill.body import Draft
-from motionfill.model.features import CONTACT_JOINTS, PLANTED_SPEED
-from motionfill.polish.keys import corner_stiffness, leg_keyed, lone_keys
+from motionfill.polish.contacts import find_contacts
+from motionfill.polish.keys import corner_stiffness, leg_keyed
 from motionfill.polish.legs import lower_pelvis, reach
 from motionfill.polish.solver import Wish, solve, solve_above, through_fixed
 from motionfill.shared import rotations as rot
@@ -15,13 +15,18 @@ from motionfill.shared.easing import smoothstep
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.skeleton import Motion
 
-CONTACT_ODDS = (0.4, 0.95)  # from free to planted
 GRIP = 3000.0  # a planted foot's step costs this many times its distance from where the prior put it
 KEYED_ON_FLOOR = (0.03, 0.045)  # a keyed foot this near the floor stands on it, and sets its level nearby
-SNAP_HEIGHT = (0.02, 0.04)  # a planted foot this near the floor is put on it; higher, it is on a step or a seat
-SWING_SPEED = (0.25, 0.7)  # m/s from dragging to swinging
-SWING_HEIGHT = 0.025  # of a swinging ball above a planted one
+# A planted foot is drawn to the floor from this high: far where the keys show flat ground, barely where they show steps.
+FLAT_PULL, STEPPED_PULL = 0.16, 0.04
+SWING_SPEED = (0.15, 0.6)  # m/s from dragging to swinging
+SWING_HEIGHT = 0.03  # of a swinging ball above a planted one
 STIFFNESS = (40.0, 400.0)  # of a foot's correction: everywhere, and more around a lone key
+
+
+class Floor(NamedTuple):
+    height: float  # of a planted ball
+    pull: float
 
 
 def _supple(fixed: np.ndarray) -> list[Wish]:
@@ -53,23 +58,22 @@ def _ground(heights: np.ndarray, standing: np.ndarray, fixed: np.ndarray, floor:
 
 
 def _rise(
-    ball: np.ndarray, heel: np.ndarray, planted: np.ndarray, carried: np.ndarray, fixed: np.ndarray, floor: float
+    ball: np.ndarray, heel: np.ndarray, planted: np.ndarray, carried: np.ndarray, fixed: np.ndarray, floor: Floor
 ) -> np.ndarray:
     """The change of height (T, 1) that rests a planted foot on the floor, and lifts a moving one off it.
 
     `carried` (T,) is how surely the other foot bears the weight. Lifting both would only make the character float.
     """
-    ground = _ground(ball[:, 2], planted[:, 1], fixed, floor)
-    heel_ground = _ground(np.minimum(heel[:, 2], ball[:, 2]), planted[:, 1], fixed, floor)
+    ground = _ground(ball[:, 2], planted[:, 1], fixed, floor.height)
+    heel_ground = _ground(np.minimum(heel[:, 2], ball[:, 2]), planted[:, 1], fixed, floor.height)
     sole = np.minimum(ball[:, 2] - ground, heel[:, 2] - heel_ground)
-    rests = planted[:, 1] * (1 - smoothstep(sole, *SNAP_HEIGHT))
+    rests = planted[:, 1] * (1 - smoothstep(sole, floor.pull / 2, floor.pull))
     speed = np.linalg.norm(np.diff(ball[:, :2], axis=0), axis=-1) * skeleton.FPS
     swing = smoothstep(np.maximum(np.append(speed, 0), np.append(0, speed)), *SWING_SPEED) * (1 - planted.max(1))
     # A key's foot is as high as it needs to be, so the lift fades out toward it.
     swing *= carried * solve(fixed, 1, Wish(0, 1, 1.0), Wish(2, 3))[:, 0].clip(0, 1)
     least = np.maximum(ground + SWING_HEIGHT * swing - ball[:, 2], -sole)[:, None]
-
-    return solve_above(least, 30, fixed, *_supple(fixed), Wish(0, 5 * rests, -sole[:, None]))
+    return solve_above(least, 30, fixed, *_supple(fixed), Wish(0, 20 * rests, -sole[:, None]))
 
 
 def _bend_toes(motion: Motion, job: FillRequest) -> None:
@@ -87,27 +91,22 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
         motion.rotations[:, ball] = foot @ rot.from_rotvec(bend + eased)
 
 
-def _with_known_contacts(draft: Draft, known: np.ndarray) -> np.ndarray:
-    """The prior says nothing of known frames. Motion shows its own contacts, and a lone key takes its neighbours'."""
-    speed = np.linalg.norm(np.gradient(draft.motion.positions()[:, CONTACT_JOINTS], axis=0), axis=-1) * skeleton.FPS
-    odds = np.where(known[:, None], 1 - smoothstep(speed, 0.5 * PLANTED_SPEED, 1.5 * PLANTED_SPEED), draft.contacts)
-    around = np.pad(odds, ((1, 1), (0, 0)), "reflect")
-    return np.where(lone_keys(known)[:, None], (around[2:] + around[:-2]) / 2, odds)
-
-
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:
-    motion, ankles = draft.motion, draft.ankles.copy()
-    odds = _with_known_contacts(draft, job.known)
-    planted = smoothstep(odds, *CONTACT_ODDS).reshape(-1, 2, 2)  # frame, heel or ball, side
+    motion, ankles, planted = draft.motion, draft.ankles.copy(), find_contacts(draft, job.known)
+    raised = motion.positions()[:, skeleton.BALLS, 2] > job.planted_height + KEYED_ON_FLOOR[0]
+    stepped = (raised & (planted[:, 1] > 0.3))[job.known].any() or raised[job.known].all()
+    floor = Floor(job.planted_height, STEPPED_PULL if stepped else FLAT_PULL)
     for side in range(2):
         foot, offset = motion.rotations[:, skeleton.ANKLES[side]], motion.offsets[skeleton.BALLS[side]]
         ball, heel, fixed = foot @ offset, foot @ (offset * (0, 0, 1)), leg_keyed(job, side)
-        ankle = ankles[:, side]
-        ankle[:, :2] += _slide(ankle, ankle + ball, planted[..., side], fixed)
-        ankle[:, 2:] += _rise(
-            ankle + ball, ankle + heel, planted[..., side], planted[:, 1, 1 - side], fixed, job.planted_height
-        )
-    motion = lower_pelvis(replace(motion, rotations=motion.rotations.copy()), ankles, planted.max(1), job.placed)
+        ankle, own, other = ankles[:, side], planted[..., side], planted[:, 1, 1 - side]
+        ankle[:, :2] += _slide(ankle, ankle + ball, own, fixed)
+        ankle[:, 2:] += _rise(ankle + ball, ankle + heel, own, other, fixed, floor)
+
+    # The body rises and falls with the feet that carry it.
+    rises = [Wish(0, planted[:, 1, side], (ankles - draft.ankles)[:, side, 2:]) for side in range(2)]
+    root = motion.root + solve(job.placed, 1, Wish(0, 0.1), Wish(1, 20), Wish(2, 200), *rises) * (0, 0, 1)
+    motion = lower_pelvis(Motion(motion.offsets, root, motion.rotations.copy()), ankles, planted.max(1), job.placed)
     for side in range(2):
         reach(motion, side, ankles[:, side], leg_keyed(job, side))
     _bend_toes(motion, job)

@@ -1,6 +1,5 @@
 """The training run: a time budget, a checkpoint to resume from, and the best weights so far."""
 
-import copy
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -8,29 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from motionfill.model import features as ft
-from motionfill.model.conditions import MAX_FRAMES, Conditions, compose
+from motionfill.model.conditions import Conditions
 from motionfill.model.network import TOKEN, Prior, Shape
 from motionfill.model.weights import best_device, load_prior, save_prior
 from motionfill.takes import list_takes
 from motionfill.training import losses, tasks
+from motionfill.training.trainer import Recipe, Trainer
 from motionfill.training.windows import Windows
 
-SAVE_SECONDS = 180
-
-
-@dataclass(frozen=True)
-class Recipe:
-    minutes: float  # in all, counting what a resumed run has already spent
-    muon_rate: float = 2e-3
-    adam_rate: float = 1e-3
-    weight_decay: float = 0.15
-    decay_share: float = 0.7  # of the budget, over which the rates fall to zero
-    batch_frames: int = 4608
-    batches_per_step: int = 2  # each has its own window length
-    seed: int = 0
+SAVE_SECONDS = 30
+VALIDATE_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -39,11 +27,6 @@ class Status:
     seconds: float
     loss: float
     validation: dict[str, float]
-
-
-def _window_length(rng: np.random.Generator, longest: int) -> int:
-    low, high = (16, 76) if rng.random() < 0.76 else (76, MAX_FRAMES + TOKEN)
-    return min(int(rng.integers(low, high)), longest) // TOKEN * TOKEN
 
 
 def _fit_statistics(prior: Prior, windows: Windows, rng: np.random.Generator) -> None:
@@ -85,94 +68,6 @@ def validate(prior: Prior, windows: Windows) -> dict[str, float]:
     return figures
 
 
-class Trainer:
-    def __init__(self, prior: Prior, windows: Windows, recipe: Recipe, compiled: bool) -> None:
-        self.prior, self.windows, self.recipe = prior.train(), windows, recipe
-        self.average = copy.deepcopy(prior).requires_grad_(False).eval()
-        self.device = prior.mean.device
-        self.reduced = self.device.type == "cuda" or (
-            self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        )
-        matrices = {
-            name: p
-            for name, p in prior.named_parameters()
-            if p.ndim == 2 and name.startswith(("blocks", "read_keys")) and "neighbours" not in name
-        }
-        others = [p for name, p in prior.named_parameters() if name not in matrices]
-        self.optimizers = [
-            torch.optim.Muon(list(matrices.values()), weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
-        ]
-        self.compiled = compiled
-        self._objective = torch.compile(self._loss) if compiled else self._loss
-        self.steps = 0
-
-    def _loss(
-        self,
-        tokens: Tensor,
-        base: Tensor,
-        scale: Tensor,
-        code: Tensor,
-        truth: Tensor,
-        contacts: Tensor,
-        weight: Tensor,
-        pinned: Tensor,
-        level: Tensor,
-    ) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, self.reduced):
-            residual, logits = self.prior(tokens, code, level)
-        motion = compose(base, scale, residual)
-        return losses.motion_loss(motion, logits, truth, contacts, weight, pinned)
-
-    def _batch_loss(self, rng: np.random.Generator, generator: torch.Generator) -> Tensor:
-        length = _window_length(rng, int(self.windows.room.max()) - 3)
-        count = self.recipe.batch_frames // length
-        truth, offsets = self.windows.draw(count, length, rng)
-        layout = self.prior.lay_out(tasks.draw_conditions(truth, offsets, rng, generator).to(self.device))
-        truth = truth.to(self.device)
-        # Short gaps are answered in one step from pure noise; long ones need the whole flow.
-        pure = rng.random(count) < (0.7 if length < 76 else 0.35)
-        level = torch.from_numpy(np.where(pure, 1, rng.random(count) ** 0.6)).float().to(self.device)
-        code = self.prior.code(layout.residual(truth))
-        code = torch.lerp(code, self.prior.noise(count, length, generator), level[:, None, None])
-        weight = (layout.scale[..., 2] > 0) * (40 / (layout.span + 10)).clamp(max=2)
-        # A pin on a single frame must count for as much as a long one, or it is never learned.
-        pinned = layout.conditions.pinned & (layout.conditions.noise == 0)
-        pinned = pinned * (losses.WEIGHTS["pins"] * length / pinned.sum(1, keepdim=True).clamp(min=1))
-        with torch.autocast(self.device.type, torch.bfloat16, self.reduced):
-            tokens = self.prior.embed(layout)
-        inputs = (tokens, layout.base, layout.scale, code, truth, losses.planted(truth), weight, pinned, level)
-        if self.compiled:
-            for tensor in inputs:
-                torch._dynamo.maybe_mark_dynamic(tensor, list(range(min(2, tensor.ndim))))
-        return self._objective(*inputs)
-
-    def step(self, progress: float) -> float:
-        """One update, `progress` of the way through the budget."""
-        rng = np.random.default_rng([self.recipe.seed, self.steps])
-        generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-        total = 0.0
-        for _ in range(self.recipe.batches_per_step):
-            loss = self._batch_loss(rng, generator) / self.recipe.batches_per_step
-            loss.backward()
-            total += loss.item()
-        self.steps += 1
-        torch.nn.utils.clip_grad_norm_(self.prior.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
-        self.optimizers[0].param_groups[0]["weight_decay"] = self.recipe.weight_decay
-        share = min(self.steps / 50, 1, max(1 - progress, 0) / self.recipe.decay_share)
-        for optimizer, rate in zip(self.optimizers, (self.recipe.muon_rate, self.recipe.adam_rate), strict=True):
-            optimizer.param_groups[0]["lr"] = rate * share
-            optimizer.step()
-            optimizer.zero_grad()
-        with torch.no_grad():
-            for average, current in zip(self.average.parameters(), self.prior.parameters(), strict=True):
-                average.lerp_(current, max(10 / (self.steps + 9), 0.002))
-        return total
-
-    def parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
-        return {"prior": self.prior, "average": self.average, "muon": self.optimizers[0], "adam": self.optimizers[1]}
-
-
 def train(
     data: Path,
     run: Path,
@@ -197,20 +92,28 @@ def train(
         trainer.steps, spent, best = state["steps"], state["seconds"], state["best"]
     run.mkdir(parents=True, exist_ok=True)
 
-    budget, saved, figures = 60 * recipe.minutes, spent, dict[str, float]()
+    def save_checkpoint() -> None:
+        state = {name: part.state_dict() for name, part in trainer.parts().items()}
+        torch.save(state | {"steps": trainer.steps, "seconds": spent, "best": best}, run / "checkpoint.partial")
+        (run / "checkpoint.partial").replace(checkpoint)
+
+    budget, saved, validated, figures = 60 * recipe.minutes, spent, spent, dict[str, float]()
     began = time.monotonic() - spent
-    while spent < budget:
-        loss = trainer.step(spent / budget)
-        spent = time.monotonic() - began
-        if spent - saved > SAVE_SECONDS or spent >= budget:
-            saved, figures = spent, validate(trainer.average, held_out)
-            if (score := sum(figures.values())) < best:
-                best = score
-                used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "device": trainer.device.type}
-                details = {"tasks": tasks.SHARES, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
-                save_prior(trainer.average, weights, asdict(recipe) | used | details, figures)
-            state = {name: part.state_dict() for name, part in trainer.parts().items()}
-            torch.save(state | {"steps": trainer.steps, "seconds": spent, "best": best}, run / "checkpoint.partial")
-            (run / "checkpoint.partial").replace(checkpoint)
-        report(Status(trainer.steps, spent, loss, figures))
+    try:
+        while spent < budget:
+            loss = trainer.step(spent / budget)
+            spent = time.monotonic() - began
+            if spent - validated > VALIDATE_SECONDS or spent >= budget:
+                validated, figures = spent, validate(trainer.average, held_out)
+                if (score := sum(figures.values())) < best:
+                    best = score
+                    used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "on": trainer.device.type}
+                    details = {"tasks": tasks.SHARES, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
+                    save_prior(trainer.average, weights, asdict(recipe) | used | details, figures)
+            if spent - saved > SAVE_SECONDS:
+                saved = spent
+                save_checkpoint()
+            report(Status(trainer.steps, spent, loss, figures))
+    finally:
+        save_checkpoint()
     return weights

@@ -9,10 +9,13 @@ from torch import Tensor
 
 from motionfill.model import features as ft
 from motionfill.shared import skeleton
+from motionfill.shared.errors import MotionFillError
 from motionfill.shared.rotations import from_rotvec
 from motionfill.takes import Take
 
 GLITCH_DEGREES = 45
+MOVE_SHARE, MOVE_SEARCH = 0.15, 100  # of a batch, at most; windows tried for each
+SHORTEST_TAKE = 75  # frames; enough for the validation windows
 # Rigs hold these joints differently from CMU's actors, whose collars and wrists hardly move. Degrees, one sigma.
 _POSTURE = {"spine": 4, "neck": 7, "head": 7, "collar": 10, "shoulder": 5, "elbow": 4, "wrist": 20, "ankle": 0}
 _POSTURE_SPREAD = np.radians(
@@ -23,7 +26,7 @@ _UPPER_BODY = skeleton.ANCESTRY[:, skeleton.SPINE[0], None]
 
 class Windows:
     def __init__(self, takes: Iterable[Take]) -> None:
-        rows, offsets, owners, weights, room = [], [], [], [], []
+        rows, offsets, owners, weights, room, stances = [], [], [], [], [], []
         for index, take in enumerate(takes):
             motion = take.load()
             motion = motion.scaled(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
@@ -33,8 +36,15 @@ class Windows:
             owners.append(np.full(len(path), index))
 
             # Most of the database stands nearly still, which teaches little.
-            speed = np.linalg.norm(np.gradient(motion.positions(), axis=0), axis=-1).mean(-1) * skeleton.FPS
-            weights.append(uniform_filter1d(speed, 30).clip(0.25, 1.1) * (0.7 if take.source_fps < 24 else 1))
+            joints = motion.positions()
+            speed = np.linalg.norm(np.gradient(joints, axis=0), axis=-1) * skeleton.FPS
+            standing = (speed[:, skeleton.BALLS].max(1) < 0.2) & (speed[:, skeleton.PELVIS] < 0.3)
+            stances.append(
+                np.column_stack(
+                    [standing, speed[:, skeleton.BALLS].min(1) > 0.8, joints[:, skeleton.BALLS].reshape(-1, 6)]
+                )
+            )
+            weights.append(uniform_filter1d(speed.mean(-1), 30).clip(0.25, 1.1) * (0.7 if take.source_fps < 24 else 1))
 
             local = motion.local_rotations()
             cosine = ((local[1:] * local[:-1]).sum((-1, -2)).min(-1) - 1) / 2
@@ -45,7 +55,11 @@ class Windows:
         self.offsets = np.stack(offsets)
         self.owners = np.concatenate(owners)
         self.weights = np.concatenate(weights)
+        stance = np.concatenate(stances)
+        self.standing, self.flown, self.feet = stance[:, 0] > 0, stance[:, 1].cumsum(), stance[:, 2:].reshape(-1, 2, 3)
         self.room = np.concatenate(room)  # clean frames that follow each frame
+        if self.room.max() < SHORTEST_TAKE:
+            raise MotionFillError(f"Each split needs a take of over {SHORTEST_TAKE} frames without a glitch. Add one.")
         self._odds: dict[int, np.ndarray] = {}
 
     def _starts(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,6 +67,20 @@ class Windows:
             self._odds[length] = np.cumsum(np.roll(self.weights, -length // 2) * (self.room >= length + 3))
         odds = self._odds[length]
         return np.searchsorted(odds, rng.random(count) * odds[-1], side="right")
+
+    def _moves(self, most: int, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Starts and speeds of windows that step from standing to standing somewhere else.
+
+        Animators key these all the time, and briskly, but a window taken at random is hardly ever one,
+        and the few quick ones are jumps.
+        """
+        starts = self._starts(MOVE_SEARCH * most, length, rng)
+        speed = np.minimum(rng.uniform(0.9, 1.8, len(starts)), (self.room[starts] - 3) / length)
+        first, last = starts + 4, starts + (speed * (length - 4)).astype(int)
+        moved = np.linalg.norm(self.feet[last] - self.feet[first], axis=-1).min(-1) > 0.1
+        moved &= self.flown[last] - self.flown[first] < 3
+        found = np.flatnonzero(self.standing[first] & self.standing[last] & moved)[:most]
+        return starts[found], speed[found]
 
     def draw(self, count: int, length: int, rng: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
         """Features (B, T, CHANNELS) and bone offsets (B, 22, 3)."""
@@ -62,6 +90,10 @@ class Windows:
 
         starts = self._starts(count, length, rng)
         speed = np.minimum(np.exp(sometimes(0.8, rng.uniform(-0.2, 0.27, count))), (self.room[starts] - 3) / length)
+        if augment:
+            moves = self._moves(round(MOVE_SHARE * count), length, rng)
+            rows = rng.permutation(count)[: len(moves[0])]
+            starts[rows], speed[rows] = moves
         frames = self._resample(starts + 1 + sometimes(1, rng.random(count)), speed, length)
         path, rotations = frames[..., :4].clone(), frames[..., 4:].unflatten(-1, (-1, 3, 3))
         path[..., :2] -= path[:, :1, :2].clone()

@@ -16,6 +16,7 @@ from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 from motionfill.training import loop
+from motionfill.training.trainer import Recipe
 
 
 @pytest.fixture(scope="module")
@@ -96,8 +97,8 @@ def test_training_learns_stops_on_time_and_resumes(tmp_path, motion):
     np.savez(tmp_path / "take.npz", offsets=motion.offsets, root=motion.root, poses=poses)
     (tmp_path / "index.csv").write_text("clip,source_fps,split\ntake,30,train\ntake,30,validation\n")
     first, second = [], []
-    loop.train(tmp_path, tmp_path / "run", loop.Recipe(0.001, batch_frames=288), first.append)
-    weights = loop.train(tmp_path, tmp_path / "run", loop.Recipe(0.08, batch_frames=288), second.append)
+    loop.train(tmp_path, tmp_path / "run", Recipe(0.001, batch_frames=288), first.append)
+    weights = loop.train(tmp_path, tmp_path / "run", Recipe(0.08, batch_frames=288), second.append)
     assert second[0].step == first[-1].step + 1
     assert second[-1].seconds >= 4.8 and all(status.seconds < 4.8 for status in second[:-1])
     assert sum(second[-1].validation.values()) < sum(first[-1].validation.values())
