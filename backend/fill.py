@@ -37,7 +37,7 @@ def _distance_warnings(request: FillRequest, size: float) -> list[str]:
     return warnings
 
 
-def _conditions(request: FillRequest, body: Body) -> Conditions:
+def conditions(request: FillRequest, body: Body) -> Conditions:
     values = body.encode(request.motion, request.heading)[None]
     known = np.column_stack([request.placed, request.keyed[:, skeleton.PELVIS], request.known])
     keys = Conditions.from_keys(
@@ -56,7 +56,7 @@ def fill(prior: Prior, request: FillRequest, progress: Callable[[float], None] =
     centred = replace(request.motion, root=request.motion.root - origin).scaled(1 / size)
     job, places = to_model_rate(replace(request, motion=centred, planted_height=skeleton.BALL_HEIGHT))
     body = Body(centred.offsets)
-    keys = _conditions(job, body).to(prior.mean.device)
+    keys = conditions(job, body).to(prior.mean.device)
 
     samples = windowing.generate(keys, 1, partial(sampler.most_likely, prior), lambda share: progress(0.3 * share))
     if request.candidates > 1:

@@ -19,6 +19,7 @@ MODE_TRIES = 8
 MODE_TEMPERATURE = 1.0
 TOLERATED_DRAG = 0.1  # m
 DRAG_COST = 0.6  # metres of mean joint distance from the median that are worth a metre less drag
+FLIGHT_COST = 0.01  # likewise for a frame in the air: a glide is nearer to a hop than to the walk that was meant
 
 
 def _padded(window: Conditions, fronts: Sequence[int]) -> Conditions:
@@ -48,10 +49,10 @@ def _flow(prior: Prior, window: Conditions, noise: Tensor, levels: Sequence[floa
     return torch.cat([layout.motion(residual.expand(len(code), -1, -1)), logits.sigmoid()], -1)
 
 
-def draw(prior: Prior, window: Conditions, generator: torch.Generator) -> Tensor:
+def draw(prior: Prior, window: Conditions, generator: torch.Generator, levels: Sequence[float] = DRAW_LEVELS) -> Tensor:
     """A random sample for each row."""
     padded = _padded(window, [0])
-    return _flow(prior, padded, prior.noise(len(padded.known), padded.known.shape[1], generator), DRAW_LEVELS)[
+    return _flow(prior, padded, prior.noise(len(padded.known), padded.known.shape[1], generator), levels)[
         :, : window.known.shape[1]
     ]
 
@@ -89,4 +90,5 @@ def most_likely(prior: Prior, window: Conditions) -> Tensor:
     noise = prior.noise(MODE_TRIES // 2, padded.known.shape[1], torch.Generator().manual_seed(0)) * MODE_TEMPERATURE
     tries = torch.cat([middle, _flow(prior, padded, torch.cat([noise, -noise]), MODE_LEVELS)[:, : len(made)]])
     distance = (ft.world_positions(tries) - ft.world_positions(middle))[:, made].norm(dim=-1).mean((1, 2))
-    return tries[(distance + DRAG_COST * drag(tries, made)).argmin()][None]
+    airborne = (tries[:, made, ft.CHANNELS :].amax(-1) < 0.2).sum(1)
+    return tries[(distance + DRAG_COST * drag(tries, made) + FLIGHT_COST * airborne).argmin()][None]

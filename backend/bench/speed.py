@@ -11,9 +11,14 @@ from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
-from motionfill import demo
+import torch
+
+from motionfill import demo, sampler, windowing
+from motionfill.bench.capture import blanked_request
 from motionfill.blender import run_in_blender
+from motionfill.body import Body
 from motionfill.bvh_fill import fill_bvh
+from motionfill.fill import conditions
 from motionfill.model.network import Prior
 
 GAP = 60  # frames
@@ -50,3 +55,13 @@ def measure(prior: Prior) -> Iterator[list[str | float]]:
             ]
         if operator:
             yield ["1 x 2 s, starting the backend", "1", operator[0][0], "", ""]
+    yield ["1 x 2 s, sampled in 1,000 steps", "8", "", thousand_steps(prior), ""]
+
+
+@torch.inference_mode()
+def thousand_steps(prior: Prior) -> float:
+    """Seconds for the same network to draw 8 samples of a 2 s gap on a classic schedule, with nothing else done."""
+    motion, known = demo.blocking({0: (demo.STAND, (0, 0), 0), GAP: (demo.STAND, (0, -1.5), 0)})
+    keys = conditions(blanked_request(motion, known), Body(motion.offsets)).to(prior.mean.device)
+    draw = partial(sampler.draw, prior, generator=torch.Generator(), levels=torch.linspace(1, 0, 1001).tolist())
+    return _times(lambda: windowing.generate(keys, 8, draw, lambda _: None).cpu(), 1)[0]

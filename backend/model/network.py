@@ -15,7 +15,7 @@ from motionfill.model.conditions import TIMING, Conditions, Layout, lay_out
 from motionfill.shared import skeleton
 
 TOKEN = 4  # frames
-DROPOUT = 0.08
+DROPOUT = 0.14
 NOISE_MEMORY = 12.0  # frames
 OUTPUTS = ft.CHANNELS + len(ft.CONTACT_JOINTS)
 

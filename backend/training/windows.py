@@ -14,7 +14,8 @@ from motionfill.shared.rotations import from_rotvec
 from motionfill.takes import Take
 
 GLITCH_DEGREES = 45
-MOVE_SHARE, MOVE_SEARCH = 0.15, 100  # of a batch, at most; windows tried for each
+DAWDLE = 14  # frames from either end by which a move must be under way
+MOVE_SHARE, MOVE_SEARCH = 0.08, 1000  # of a batch, at most; windows tried for each
 SHORTEST_TAKE = 75  # frames; enough for the validation windows
 # Rigs hold these joints differently from CMU's actors, whose collars and wrists hardly move. Degrees, one sigma.
 _POSTURE = {"spine": 4, "neck": 7, "head": 7, "collar": 10, "shoulder": 5, "elbow": 4, "wrist": 20, "ankle": 0}
@@ -39,6 +40,8 @@ class Windows:
             joints = motion.positions()
             speed = np.linalg.norm(np.gradient(joints, axis=0), axis=-1) * skeleton.FPS
             standing = (speed[:, skeleton.BALLS].max(1) < 0.2) & (speed[:, skeleton.PELVIS] < 0.3)
+            legs = np.linalg.norm(joints[:, skeleton.HIPS] - joints[:, skeleton.ANKLES], axis=-1).min(1)
+            standing &= (legs > 0.95 * skeleton.LEG_LENGTH) & (speed[:, skeleton.WRISTS].max(1) < 0.8)  # no wind-up
             stances.append(
                 np.column_stack(
                     [standing, speed[:, skeleton.BALLS].min(1) > 0.8, joints[:, skeleton.BALLS].reshape(-1, 6)]
@@ -68,19 +71,31 @@ class Windows:
         odds = self._odds[length]
         return np.searchsorted(odds, rng.random(count) * odds[-1], side="right")
 
-    def _moves(self, most: int, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Starts and speeds of windows that step from standing to standing somewhere else.
-
-        Animators key these all the time, and briskly, but a window taken at random is hardly ever one,
-        and the few quick ones are jumps.
-        """
-        starts = self._starts(MOVE_SEARCH * most, length, rng)
-        speed = np.minimum(rng.uniform(0.9, 1.8, len(starts)), (self.room[starts] - 3) / length)
+    def _travel(self, starts: np.ndarray, speed: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """How far both feet get in windows that go from standing to standing (else zero), and whether they jump."""
         first, last = starts + 4, starts + (speed * (length - 4)).astype(int)
-        moved = np.linalg.norm(self.feet[last] - self.feet[first], axis=-1).min(-1) > 0.1
-        moved &= self.flown[last] - self.flown[first] < 3
-        found = np.flatnonzero(self.standing[first] & self.standing[last] & moved)[:most]
-        return starts[found], speed[found]
+        distance = np.linalg.norm(self.feet[last] - self.feet[first], axis=-1).min(-1)
+        return distance * self.standing[first] * self.standing[last], self.flown[last] - self.flown[first] >= 3
+
+    def _choose(self, count: int, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Starts and speeds for a training batch.
+
+        Animators key two standing poses all the time, briskly, and expect a walk. A window taken at random is hardly
+        ever such a move, and the few quick ones are jumps. So jumps of this kind go, and walks are sought out.
+        """
+        most = round(MOVE_SHARE * count)
+        starts = self._starts(2 * count + MOVE_SEARCH * most, length, rng)
+        speed = np.exp(rng.uniform(-0.2, 0.27, len(starts))) ** (rng.random(len(starts)) < 0.8)
+        speed[2 * count :] = rng.uniform(0.9, 1.55, MOVE_SEARCH * most)
+        speed = np.minimum(speed, (self.room[starts] - 3) / length)
+        distance, jumps = self._travel(starts, speed, length)
+        wanted = ~jumps & (distance > 0.1) & (rng.random(len(starts)) < distance / 1.5)
+        for frame in (DAWDLE, length - DAWDLE):
+            wanted &= ~self.standing[starts + (speed * frame).astype(int)]
+        moves = 2 * count + np.flatnonzero(wanted[2 * count :])[:most]
+        usual = np.argsort((jumps & (distance > 0.6))[: 2 * count], kind="stable")[: count - len(moves)]
+        chosen = rng.permutation(np.concatenate([moves, usual]))
+        return starts[chosen], speed[chosen]
 
     def draw(self, count: int, length: int, rng: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
         """Features (B, T, CHANNELS) and bone offsets (B, 22, 3)."""
@@ -88,12 +103,9 @@ class Windows:
         def sometimes(odds: float, values: np.ndarray) -> np.ndarray:
             return (values.T * (rng.random(count) < odds * augment)).T
 
-        starts = self._starts(count, length, rng)
-        speed = np.minimum(np.exp(sometimes(0.8, rng.uniform(-0.2, 0.27, count))), (self.room[starts] - 3) / length)
-        if augment:
-            moves = self._moves(round(MOVE_SHARE * count), length, rng)
-            rows = rng.permutation(count)[: len(moves[0])]
-            starts[rows], speed[rows] = moves
+        starts, speed = (
+            self._choose(count, length, rng) if augment else (self._starts(count, length, rng), np.ones(count))
+        )
         frames = self._resample(starts + 1 + sometimes(1, rng.random(count)), speed, length)
         path, rotations = frames[..., :4].clone(), frames[..., 4:].unflatten(-1, (-1, 3, 3))
         path[..., :2] -= path[:, :1, :2].clone()
