@@ -108,9 +108,10 @@ class Trainer:
             optimizer.param_groups[0]["lr"] = rate * share
             optimizer.step()
             optimizer.zero_grad()
+        # A long average generalises clearly better than the latest weights, which overfit within the hour.
         with torch.no_grad():
             for average, current in zip(self.average.parameters(), self.prior.parameters(), strict=True):
-                average.lerp_(current, max(10 / (self.steps + 9), 0.002))
+                average.lerp_(current, 3 / (self.steps + 2))
         return total
 
     def parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:

@@ -41,7 +41,7 @@ class Windows:
             speed = np.linalg.norm(np.gradient(joints, axis=0), axis=-1) * skeleton.FPS
             standing = (speed[:, skeleton.BALLS].max(1) < 0.2) & (speed[:, skeleton.PELVIS] < 0.3)
             legs = np.linalg.norm(joints[:, skeleton.HIPS] - joints[:, skeleton.ANKLES], axis=-1).min(1)
-            standing &= (legs > 0.95 * skeleton.LEG_LENGTH) & (speed[:, skeleton.WRISTS].max(1) < 0.8)  # no wind-up
+            standing &= legs > 0.9 * skeleton.LEG_LENGTH  # from a crouch, a jump is what is meant
             stances.append(
                 np.column_stack(
                     [standing, speed[:, skeleton.BALLS].min(1) > 0.8, joints[:, skeleton.BALLS].reshape(-1, 6)]
