@@ -15,11 +15,11 @@ from motionfill.shared import skeleton
 DRAW_LEVELS = (1.0, 0.88, 0.72, 0.52, 0.3, 0.0)
 # The search for a mode, when the median will not do.
 MODE_LEVELS = (1.0, 0.85, 0.65, 0.4, 0.0)
-MODE_TRIES = 8
-MODE_TEMPERATURE = 1.0
+MODE_TRIES = 12
 TOLERATED_DRAG = 0.1  # m
 DRAG_COST = 0.6  # metres of mean joint distance from the median that are worth a metre less drag
-FLIGHT_COST = 0.01  # likewise for a frame in the air: a glide is nearer to a hop than to the walk that was meant
+# Likewise for each frame in the air beyond a runner's: a glide is nearer to a hop than to the walk that was meant.
+HOP_COST = 0.04
 
 
 def _padded(window: Conditions, fronts: Sequence[int]) -> Conditions:
@@ -81,14 +81,15 @@ def most_likely(prior: Prior, window: Conditions) -> Tensor:
     """The median of a single row, unless it drags its feet.
 
     Where either foot could step first, or a step could come early or late, the median hedges with a glide that no
-    person would do. Then a few fixed, cool draws each commit to one way, and the soundest near the median wins.
+    person would do. Then a few fixed draws each commit to one way, and the soundest near the median wins.
     """
     middle, made = median(prior, window), ~window.known[0, :, 2]
     if drag(middle, made) < TOLERATED_DRAG:
         return middle
     padded = _padded(window, [0])
-    noise = prior.noise(MODE_TRIES // 2, padded.known.shape[1], torch.Generator().manual_seed(0)) * MODE_TEMPERATURE
+    noise = prior.noise(MODE_TRIES // 2, padded.known.shape[1], torch.Generator().manual_seed(0))
     tries = torch.cat([middle, _flow(prior, padded, torch.cat([noise, -noise]), MODE_LEVELS)[:, : len(made)]])
     distance = (ft.world_positions(tries) - ft.world_positions(middle))[:, made].norm(dim=-1).mean((1, 2))
-    airborne = (tries[:, made, ft.CHANNELS :].amax(-1) < 0.2).sum(1)
-    return tries[(distance + DRAG_COST * drag(tries, made) + FLIGHT_COST * airborne).argmin()][None]
+    support = tries[:, None, :, ft.CHANNELS :].amax(-1)
+    hopping = (torch.nn.functional.max_pool1d(support, 5, 1, 2)[:, 0, made] < 0.4).sum(1)
+    return tries[(distance + DRAG_COST * drag(tries, made) + HOP_COST * hopping).argmin()][None]

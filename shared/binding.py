@@ -142,15 +142,17 @@ def bind(rig: Rig, mapping: Mapping, poses: Poses) -> Binding:
     offsets = np.median(rot.rotate(rot.transpose(carriers), steps), 0)
 
     size = skeleton.leg_length(offsets) / skeleton.LEG_LENGTH
-    heights = rig.heads[sources] @ mapping.facing[:, 2]
-    rest_leg = np.linalg.norm(rig.heads[sources] - rig.heads[sources][skeleton.CARRIERS], axis=-1)
-    ankle_height = heights[skeleton.ANKLES].mean() / rest_leg[skeleton.KNEES + skeleton.ANKLES].sum() * 2
-    ankle_height *= skeleton.leg_length(offsets)
-    for ball in skeleton.BALLS:
+    heads, tails = (points[sources] @ mapping.facing for points in (rig.heads, rig.tails))
+    to_world = skeleton.leg_length(offsets) / skeleton.leg_length(heads - heads[skeleton.CARRIERS])
+    ankle_height = heads[skeleton.ANKLES, 2].mean() * to_world
+    for ankle, ball in zip(skeleton.ANKLES, skeleton.BALLS, strict=True):
         if mapping.bones[ball] == MISSING:
             offsets[ball] = skeleton.TYPICAL_OFFSETS[ball] * size
             if 0.055 < ankle_height / size < 0.2:
                 offsets[ball, 2] = skeleton.BALL_HEIGHT * size - ankle_height
+            # A foot without toes rolls over its tip.
+            if 0.08 < (length := (heads - tails)[ankle, 1] * to_world) / size < 0.26:
+                offsets[ball, 1] = -length
     # Most rigs stand on their origin, which tells how thick their soles are.
     clearance = ankle_height + offsets[skeleton.BALLS, 2].mean()
     if not -0.005 < clearance / size < 0.06:

@@ -9,7 +9,10 @@ def load(path: str) -> bpy.types.Object:
     """Alone in the scene, from frame 0, at the file's frame rate. The file is taken to be in centimetres."""
     for block in (*bpy.data.objects, *bpy.data.actions):
         bpy.data.batch_remove([block])
-    bpy.ops.import_anim.bvh(filepath=path, global_scale=0.01, frame_start=0, update_scene_fps=True)
+    bpy.ops.import_anim.bvh(filepath=path, global_scale=0.01, frame_start=1, update_scene_fps=True)
+    for curve in curves.by_address(bpy.context.object).values():  # the importer cannot start below frame 1
+        curve.keyframe_points.foreach_set("co", (curves.column(curve, "co") - np.float32([1, 0])).ravel())
+        curve.update()
     return bpy.context.object
 
 

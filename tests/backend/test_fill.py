@@ -52,7 +52,7 @@ def test_blocking_flows_through_its_keys_with_sound_knees(prior):
     at_keys, median = metrics.accelerations(motion.positions(), ~request.known)
     assert at_keys.max() < 2.5 * median
     knees = figures.knee_bends(motion)
-    assert knees.min() > -2 and np.abs(np.diff(knees, 2, axis=0)).max() < 9
+    assert knees.min() > -2 and np.abs(np.diff(knees, 2, axis=0)).max() < 12  # degrees a frame², as in walking
 
 
 def test_size_place_and_facing_do_not_change_the_motion(prior):
