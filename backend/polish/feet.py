@@ -16,8 +16,8 @@ from motionfill.shared.jobs import FillRequest
 from motionfill.shared.skeleton import Motion
 
 GRIP = 3000.0  # a planted foot's step costs this many times its distance from where the prior put it
-KEYED_ON_FLOOR = (0.05, 0.07)  # a keyed foot this near the floor stands on it, and sets its level nearby
-# A planted foot is drawn to the floor from this high: far where the keys show flat ground, barely where they show steps.
+KEYED_ON_FLOOR = (0.04, 0.058)  # a keyed foot this near the floor stands on it, and sets its level nearby
+# A planted foot is drawn to the floor from this high: far if the keys show flat ground, barely if they show steps.
 FLAT_PULL, STEPPED_PULL = 0.16, 0.04
 SWING_SPEED = (0.15, 0.6)  # m/s from dragging to swinging
 SWING_HEIGHT = 0.03  # of a swinging ball above a planted one

@@ -11,7 +11,7 @@ def load(path: str) -> bpy.types.Object:
         bpy.data.batch_remove([block])
     bpy.ops.import_anim.bvh(filepath=path, global_scale=0.01, frame_start=1, update_scene_fps=True)
     for curve in curves.by_address(bpy.context.object).values():  # the importer cannot start below frame 1
-        curve.keyframe_points.foreach_set("co", (curves.column(curve, "co") - np.float32([1, 0])).ravel())
+        curve.keyframe_points.foreach_set("co", (curves.column(curve, "co") - np.array([1, 0], "f")).ravel())
         curve.update()
     return bpy.context.object
 
