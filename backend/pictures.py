@@ -12,7 +12,7 @@ from motionfill.shared.skeleton import Motion
 
 _VIEW = rot.about_axis(0, np.radians(14)) @ rot.about_axis(2, np.radians(62))  # from the left front, a little above
 _COLOURS = {"l_": (214, 96, 60), "r_": (58, 118, 196)}
-_INK, _PAPER, _GRID, _SHADOW, _KEY = (52, 56, 64), (250, 249, 246), (226, 224, 218), (208, 206, 200), (236, 206, 140)
+_INK, _PAPER, _GRID, _SHADOW, _KEY = (52, 56, 64), (250, 249, 246), (226, 224, 218), (208, 206, 200), (241, 222, 178)
 _OVERSAMPLE = 2
 _TIPS = {skeleton.HEAD: (0, 0, 0.1), 20: (0.1, 0, 0), 21: (-0.1, 0, 0), 10: (0, -0.06, 0), 11: (0, -0.06, 0)}
 
