@@ -11,7 +11,7 @@ from motionfill.shared.skeleton import Motion
 
 COMFORTABLE = 0.992  # of a leg's full length; the pelvis comes down rather than stretch a planted leg further
 STRAIGHTEST = np.radians(2)  # a knee never bends less, unless its keys do
-KNEE_SMOOTHNESS = 1.5e-3  # m² of foot error that is worth 1 rad² of bend in a knee's correction
+KNEE_SMOOTHNESS = 5e-3  # m² of foot error that is worth 1 rad² of bend in a knee's correction
 
 
 def lower_pelvis(motion: Motion, ankles: np.ndarray, planted: np.ndarray, fixed: np.ndarray) -> Motion:
