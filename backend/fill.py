@@ -21,7 +21,7 @@ from motionfill.shared.jobs import FillRequest, FillResult
 from motionfill.timeline import resample, runs, to_model_rate
 from motionfill.variety import most_varied
 
-TOP_SPEED = 6.0  # m/s at the canonical size: the fastest running in the training data
+TOP_SPEED = 6.0  # m/s at the canonical size: about an ordinary adult's sprint
 
 
 def _distance_warnings(request: FillRequest, size: float) -> list[str]:

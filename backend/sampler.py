@@ -52,9 +52,8 @@ def _flow(prior: Prior, window: Conditions, noise: Tensor, levels: Sequence[floa
 def draw(prior: Prior, window: Conditions, generator: torch.Generator, levels: Sequence[float] = DRAW_LEVELS) -> Tensor:
     """A random sample for each row."""
     padded = _padded(window, [0])
-    return _flow(prior, padded, prior.noise(len(padded.known), padded.known.shape[1], generator), levels)[
-        :, : window.known.shape[1]
-    ]
+    noise = prior.noise(len(padded.known), padded.known.shape[1], generator)
+    return _flow(prior, padded, noise, levels)[:, : window.known.shape[1]]
 
 
 def median(prior: Prior, window: Conditions) -> Tensor:

@@ -73,9 +73,7 @@ def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], token: str, index:
                 entry["shown"] = curves.read(curve).tobytes()
         except BaseException:
             for entry in entries:
-                _restore(
-                    obj, curves.by_address(obj)[entry["path"], entry["index"]], entry, _keys(entry, "original"), pose
-                )
+                _restore(obj, curves.by_address(obj)[_address(entry)], entry, _keys(entry, "original"), pose)
             raise
         obj.animation_data.action[_name(obj)] = {
             "format": FORMAT,
@@ -88,6 +86,15 @@ def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], token: str, index:
             "frame": bpy.context.scene.frame_current_final,
             "unkeyed": [{"path": path, "index": axis, "value": value} for (path, axis), value in pose.items()],
         }
+
+
+def _address(entry: Any) -> curves.Address:
+    return entry["path"], entry["index"]
+
+
+def _respelling(entry: Any) -> np.ndarray:
+    """Rows of times, signs and offsets."""
+    return np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)
 
 
 def _keys(entry: Any, name: str) -> np.ndarray:
@@ -122,7 +129,7 @@ def _merged(keys: np.ndarray, changed: np.ndarray, gone: np.ndarray) -> np.ndarr
 def _restore(obj: bpy.types.Object, curve: bpy.types.FCurve, entry: Any, keys: np.ndarray, pose: dict) -> None:
     if entry["created"] and not len(keys):
         curves.container(obj).fcurves.remove(curve)
-        pose.setdefault((entry["path"], entry["index"]), entry["resting"])
+        pose.setdefault(_address(entry), entry["resting"])
     else:
         curves.write(curve, keys)
 
@@ -144,19 +151,19 @@ def discard(obj: bpy.types.Object) -> list[tuple[dict, np.ndarray]]:
     taken, existing, accepted = _take(obj), curves.by_address(obj), []
     with curves.keeping_unkeyed_pose(obj) as pose:
         for entry in taken["curves"]:
-            if not (curve := existing.get((entry["path"], entry["index"]))):
+            if not (curve := existing.get(_address(entry))):
                 continue
             changed, gone = _animators_changes(curve, entry)
             accepted.append((entry, _merged(_keys(entry, "final"), changed, gone)))
-            times, sign, offset = np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)
+            times, sign, offset = _respelling(entry)
             keys = _merged(_keys(entry, "original"), splice.respelled(changed, times, sign, -sign * offset), gone)
             _restore(obj, curve, entry, keys, pose)
             if len(gone) and len(keys):
                 curve.update()
         if taken["frame"] == bpy.context.scene.frame_current_final:
             for channel in taken["unkeyed"]:
-                if (channel["path"], channel["index"]) in existing:
-                    pose.setdefault((channel["path"], channel["index"]), channel["value"])
+                if _address(channel) in existing:
+                    pose.setdefault(_address(channel), channel["value"])
     return accepted
 
 
@@ -169,10 +176,7 @@ def accept(obj: bpy.types.Object) -> None:
     existing = curves.by_address(obj)
     with curves.keeping_unkeyed_pose(obj, pose):
         for entry, keys in accepted:
-            address, times = (
-                (entry["path"], entry["index"]),
-                np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)[0],
-            )
+            address, times = _address(entry), _respelling(entry)[0]
             curve = existing.get(address) or curves.create(obj, address, entry["group"])
             if len(keys):
                 splice.write_keeping_outside(curve, keys, times[0], times[-1])
@@ -186,7 +190,7 @@ def set_aside(obj: bpy.types.Object) -> Iterator[None]:
         return
     saved, pose = record(obj).to_dict(), curves.unkeyed_pose(obj)
     existing = curves.by_address(obj)
-    addresses = {(entry["path"], entry["index"]): entry["group"] for entry in saved["curves"]}
+    addresses = {_address(entry): entry["group"] for entry in saved["curves"]}
     shown = {address: curves.read(existing[address]) for address in addresses if address in existing}
     discard(obj)
     try:
