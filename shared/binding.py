@@ -17,7 +17,6 @@ from .rig import Poses, Posing, Rig
 from .skeleton import Motion
 
 _X, _Y, _Z = np.eye(3)
-_ELBOW_HINGE = np.array([0, -0.5, -0.866])  # of the left arm in the training data; the right one's is opposite
 
 Followers = dict[int, tuple[int, int, float]]  # bone: it turns as a blend of two joints, by this share of the second
 
@@ -28,8 +27,6 @@ class Binding:
     sources: list[int]  # for each joint, its bone or else the nearest ancestor joint's
     corrections: np.ndarray  # (22, 3, 3) joint rotation = bone rotation @ correction
     offsets: np.ndarray  # (22, 3) in world units
-    followers: Followers  # every bone that is posed, in the rig's order
-    mover: int
     clearance: float  # height of a planted ball of the foot above the floor, in world units
 
     def to_motion(self, poses: Poses) -> Motion:
@@ -39,18 +36,19 @@ class Binding:
         root = hips - rot.rotate(rotations[:, skeleton.PELVIS], self.offsets[skeleton.HIPS].mean(0))
         return Motion(self.offsets, root, rotations)
 
-    def to_posing(self, motion: Motion, guide: Poses) -> Posing:
+    def to_posing(self, motion: Motion, guide: Poses, followers: Followers, mover: int) -> Posing:
         """Channel values that give `motion`. Bones that are not posed go on doing what they do in `guide`."""
         turns = motion.rotations @ rot.transpose(self.to_motion(guide).rotations)
+        carriers = [*followers, mover, *(self.sources[hip] for hip in skeleton.HIPS)]
         changes: dict[int, np.ndarray] = {}  # bone: new world matrix @ inverse of its old one
         rotations = {}
-        for bone in sorted({link for posed in self.followers for link in self.rig.lineage(posed)}):
+        for bone in sorted({link for posed in carriers for link in self.rig.lineage(posed)}):
             old, basis = guide.world[:, bone], guide.basis[:, bone]
             new = changes[self.rig.parents[bone]] @ old if self.rig.parents[bone] >= 0 else old.copy()
             if not self.rig.inherits_rotation[bone]:
                 new[:, :3, :3] = old[:, :3, :3]
-            if bone in self.followers:
-                first, second, share = self.followers[bone]
+            if bone in followers:
+                first, second, share = followers[bone]
                 turn = rot.slerp(turns[:, first], turns[:, second], share) if share else turns[:, first]
                 wanted = turn @ old[:, :3, :3]
                 rotations[bone] = rot.rotation_part(basis[:, :3, :3] @ np.linalg.solve(new[:, :3, :3], wanted))
@@ -59,9 +57,9 @@ class Binding:
 
         hips = [changes[self.sources[hip]] @ guide.world[:, self.sources[hip]] for hip in skeleton.HIPS]
         shift = motion.positions()[:, skeleton.HIPS].mean(1) - np.mean(hips, 0)[:, :3, 3]
-        old, basis = guide.world[:, self.mover, :3, :3], guide.basis[:, self.mover]
-        axes = old @ np.linalg.inv(basis[:, :3, :3]) @ self.rig.shift_axes[self.mover]
-        return Posing(rotations, self.mover, basis[:, :3, 3] + np.linalg.solve(axes, shift[..., None])[..., 0])
+        old, basis = guide.world[:, mover, :3, :3], guide.basis[:, mover]
+        axes = old @ np.linalg.inv(basis[:, :3, :3]) @ self.rig.shift_axes[mover]
+        return Posing(rotations, mover, basis[:, :3, 3] + np.linalg.solve(axes, shift[..., None])[..., 0])
 
 
 def posed_bones(rig: Rig, mapping: Mapping) -> tuple[Followers, int]:
@@ -122,7 +120,9 @@ def _align_elbows(corrections: np.ndarray, world: np.ndarray) -> None:
         upper, fore = rot.unit(np.diff(heads[:, [shoulder, elbow, wrist]], axis=1)).swapaxes(0, 1)
         turned = rot.rotation_part(world[:, shoulder]) @ corrections[shoulder]
         hinge = rot.rotate(rot.transpose(turned), np.cross(upper, fore)).mean(0) - 0.1 * sign * _Z
-        roll = np.arctan2(sign * hinge[2], sign * hinge[1]) - np.arctan2(_ELBOW_HINGE[2], _ELBOW_HINGE[1])
+        roll = np.arctan2(sign * hinge[2], sign * hinge[1]) - np.arctan2(
+            skeleton.ELBOW_HINGE[2], skeleton.ELBOW_HINGE[1]
+        )
         corrections[[shoulder, elbow, wrist]] @= rot.about_axis(0, roll)
 
 
@@ -157,4 +157,4 @@ def bind(rig: Rig, mapping: Mapping, poses: Poses) -> Binding:
     clearance = ankle_height + offsets[skeleton.BALLS, 2].mean()
     if not -0.005 < clearance / size < 0.06:
         clearance = skeleton.BALL_HEIGHT * size
-    return Binding(rig, sources, corrections, offsets, *posed_bones(rig, mapping), float(clearance))
+    return Binding(rig, sources, corrections, offsets, float(clearance))

@@ -19,8 +19,19 @@ def to_channels(matrices: np.ndarray, mode: str) -> np.ndarray:
     return rot.to_euler(matrices, mode)
 
 
-def respell(values: np.ndarray, mode: str) -> tuple[np.ndarray, np.ndarray]:
-    """The sign and offset (T, C) that bring each row of `values` nearest the row before. The first row stays."""
+def from_channels(values: np.ndarray, mode: str) -> np.ndarray:
+    if mode == "QUATERNION":
+        return rot.from_quaternion(values)
+    if mode == "AXIS_ANGLE":
+        return rot.from_rotvec(values[..., :1] * rot.unit(values[..., 1:]))
+    return rot.from_euler(values, mode)
+
+
+def respell(values: np.ndarray, mode: str, joined: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """The sign and offset (T, C) that bring each row of `values` nearest the row before. The first row stays.
+
+    A row (T,) that is not `joined` to the one before is spelled as that one is, however far apart they are.
+    """
     width = values.shape[1]
     if mode in ("QUATERNION", "AXIS_ANGLE"):
         other_sign, other_offset = -np.ones(width), np.zeros(width)
@@ -33,8 +44,8 @@ def respell(values: np.ndarray, mode: str) -> tuple[np.ndarray, np.ndarray]:
         step = rows[1:] - values[:-1]
         return ((step - angles * rot.TAU * np.round(step / rot.TAU)) ** 2).sum(-1)
 
-    swaps = np.append(False, distance(values * other_sign + other_offset) < distance(values))
+    swaps = np.append(False, distance(values * other_sign + other_offset) < distance(values)) & joined
     swapped = (np.cumsum(swaps) % 2 == 1)[:, None]
     sign, offset = np.where(swapped, other_sign, 1), swapped * other_offset
-    turns = np.round(np.diff(sign * values + offset, axis=0, prepend=values[:1]) / rot.TAU).cumsum(0)
-    return sign, offset - angles * rot.TAU * turns
+    turns = np.round(np.diff(sign * values + offset, axis=0, prepend=values[:1]) / rot.TAU)
+    return sign, offset - angles * rot.TAU * (turns.T * joined).T.cumsum(0)

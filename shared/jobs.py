@@ -1,10 +1,11 @@
 """What the backend is asked for, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from . import skeleton
+from .actions import ACTIONS
 from .errors import MotionFillError
 from .skeleton import Motion
 
@@ -13,6 +14,11 @@ MAX_CANDIDATES = 32
 MAX_SECONDS = 600
 MAX_SAMPLES = 80_000  # frames times candidates
 MAX_VARIETY = 2.0
+POPULATION, GENERATIONS = 16, 3  # of the search for varied candidates; the paper has 20 and 20
+MAX_POPULATION, MAX_GENERATIONS = 64, 50
+SAMPLERS = ("DIFFUSION", "VAE", "GAN")
+NO_HINT = -1
+MAX_PATH_POINTS = 10_000
 MAX_SEED = 2**31 - 1
 
 
@@ -39,9 +45,17 @@ class FillRequest:
     placed: np.ndarray  # (T,) bool: the pelvis's position is given
     heading: np.ndarray  # (T,) the pelvis's unwrapped yaw, which says which way round to turn
     planted_height: float  # of the ball of a foot that rests on the floor
+    hints: np.ndarray  # (T,) the action wanted in each frame's span, as an index of ACTIONS, or NO_HINT
+    pins: np.ndarray  # (T, 22, 3) where single joints must be; read only where pinned
+    pinned: np.ndarray  # (T, 22) bool
+    path: np.ndarray  # (N, 2) a line on the ground for the pelvis to follow, or no points
     candidates: int = 1
     seed: int = 0
     variety: float = 0.0  # 0 is plain sampling
+    sampler: str = SAMPLERS[0]
+    population: int = POPULATION
+    generations: int = GENERATIONS
+    like: bool = False  # `motion` is whole: it stays the first candidate, and the others are bred from it
 
     @property
     def known(self) -> np.ndarray:
@@ -53,16 +67,24 @@ class FillRequest:
         frames: np.ndarray, fps: float, motion: Motion, known: np.ndarray, heading: np.ndarray, planted_height: float
     ) -> "FillRequest":
         keyed = np.repeat(known[:, None], skeleton.COUNT, 1)
-        return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height)
+        free = np.full(len(frames), NO_HINT), np.zeros((*keyed.shape, 3)), np.zeros_like(keyed), np.zeros((0, 2))
+        return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height, *free)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "FillRequest":
+        names = ("frames", "motion", "keyed", "placed", "heading", "hints", "pins", "pinned")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def check(self) -> None:
         count, motion = len(self.frames), self.motion
         shapes = (
             (self.frames, (count,)), (self.placed, (count,)), (self.heading, (count,)),
             (self.keyed, (count, skeleton.COUNT)), (motion.offsets, (skeleton.COUNT, 3)), (motion.root, (count, 3)),
-            (motion.rotations, (count, skeleton.COUNT, 3, 3)),
+            (motion.rotations, (count, skeleton.COUNT, 3, 3)), (self.hints, (count,)),
+            (self.pins, (count, skeleton.COUNT, 3)), (self.pinned, (count, skeleton.COUNT)),
+            (self.path, (min(self.path.size // 2, MAX_PATH_POINTS), 2)),
         )  # fmt: skip
-        if any(array.shape != shape for array, shape in shapes) or not self.keyed.dtype == self.placed.dtype == bool:
+        masks = (self.keyed, self.placed, self.pinned)
+        if any(array.shape != shape for array, shape in shapes) or any(mask.dtype != bool for mask in masks):
             raise MotionFillError("The request's arrays do not fit together. See docs/architecture.md.")
         if not all(np.isfinite(array).all() for array, _ in shapes) or not np.isfinite(self.planted_height):
             raise MotionFillError("A pose holds NaN or infinity. Key that pose again.")
@@ -78,6 +100,15 @@ class FillRequest:
             raise MotionFillError(f"The seed is {self.seed}. Use 0 to {MAX_SEED}.")
         if not 0 <= self.variety <= MAX_VARIETY:
             raise MotionFillError(f"The variety is {self.variety:g}. Use 0 to {MAX_VARIETY:g}.")
+        if self.sampler not in SAMPLERS:
+            raise MotionFillError(f"There is no sampler '{self.sampler}'. Use one of {', '.join(SAMPLERS)}.")
+        if not (2 <= self.population <= MAX_POPULATION and 0 <= self.generations <= MAX_GENERATIONS):
+            raise MotionFillError(
+                f"Use a population of 2 to {MAX_POPULATION}, and 0 to {MAX_GENERATIONS} generations, "
+                f"not {self.population} and {self.generations}."
+            )
+        if not np.isin(self.hints, range(NO_HINT, len(ACTIONS))).all():
+            raise MotionFillError(f"A hint is not an action. Use {NO_HINT} for none, or 0 to {len(ACTIONS) - 1}.")
         check_size(max(self.frames[-1] - self.frames[0], count), self.fps, self.candidates)
 
 
@@ -85,3 +116,4 @@ class FillRequest:
 class FillResult:
     candidates: list[Motion]  # at the request's frames; the first is the most likely
     warnings: list[str]
+    actions: np.ndarray  # (candidates, spans) what each does in each run of unknown frames, as an index of ACTIONS

@@ -163,6 +163,26 @@ def _first_is_left(rig: Rig, legs: Pair, ankle: int, ball: int, facing: np.ndarr
     return bool(tail < 0 if abs(tail) > 0.04 * leg else facing[0, 0] > 0)
 
 
+def named_mapping(rig: Rig, names: list[str]) -> Mapping:
+    """The mapping that gives each joint the bone of that name, or none for an empty name."""
+    optional = {*skeleton.SPINE, skeleton.NECK, skeleton.HEAD, *skeleton.COLLARS, *skeleton.BALLS}
+    remedy = "Correct it under Bones in the MotionFill panel, or turn Auto on."
+    for joint, name in enumerate(names):
+        if name not in rig.names and (name or joint not in optional):
+            cause = f"the bone '{name}', which this armature lacks" if name else "no bone"
+            raise MotionFillError(f"The joint {skeleton.JOINTS[joint]} has {cause}. {remedy}")
+        if name and names.index(name) != joint:
+            raise MotionFillError(f"The bone '{name}' is given to two joints. {remedy}")
+    bones = np.array([rig.names.index(name) if name else MISSING for name in names])
+    hips, knees, ankles, shoulders = (
+        rig.heads[bones[pair]] for pair in (skeleton.HIPS, skeleton.KNEES, skeleton.ANKLES, skeleton.SHOULDERS)
+    )
+    trunk, left = (shoulders - hips).sum(0), hips[0] - hips[1] + shoulders[0] - shoulders[1]
+    if unit(trunk) @ unit((hips - ankles).sum(0)) < 0.5 or np.linalg.norm(np.cross(unit(left), unit(trunk))) < 0.5:
+        raise MotionFillError(f"These bones do not make a person who stands upright. {remedy}")
+    return Mapping(tuple(bones.tolist()), frame(_snapped(left, 8), _snapped((shoulders - knees).sum(0), 20)))
+
+
 def map_rig(rig: Rig) -> Mapping:
     if len(rig.names) > MAX_BONES:
         raise MotionFillError(f"The skeleton has {len(rig.names)} bones. Remove some: the limit is {MAX_BONES}.")
@@ -171,8 +191,8 @@ def map_rig(rig: Rig) -> Mapping:
     score, legs, arms = max(scored, default=(0, ([], []), ([], [])))
     if not score:
         raise MotionFillError(
-            "This skeleton is not a humanoid. Use one that stands upright in its rest pose, with two legs "
-            "(thigh, shin, foot) and two arms (upper arm, forearm, hand) on one trunk."
+            "This skeleton is not a humanoid. Use one with two legs (thigh, shin, foot) and two arms "
+            "(upper arm, forearm, hand) on one trunk, or name its bones under Bones in the MotionFill panel."
         )
     heads = rig.heads
     if (heads[legs[0]] - heads[legs[1]]).sum(0) @ (heads[arms[0]] - heads[arms[1]]).sum(0) < 0:

@@ -9,24 +9,29 @@ from typing import Any
 import numpy as np
 
 from . import skeleton
+from .actions import ACTIONS
 from .errors import MotionFillError
 from .jobs import FillRequest, FillResult
 from .skeleton import Motion
+from .spans import runs
 
-VERSION = 1
+VERSION = 2
 MAX_FRAME_BYTES = 128 * 2**20
 USER = "motionfill"  # for ZeroMQ's PLAIN handshake, whose password is the launch secret
 READY = "MotionFill backend listening on port"  # the backend prints this line, ending in the port
 _DTYPES = ("<f8", "|b1")
+_MOTION = ("offsets", "root", "rotations")
 # For each kind of message, its fields' types and its arrays.
 _KINDS: dict[str, tuple[dict[str, type], set[str]]] = {
     "fill": (
-        {"fps": float, "planted_height": float, "candidates": int, "seed": int, "variety": float},
-        {"frames", "offsets", "root", "rotations", "keyed", "placed", "heading"},
+        {"fps": float, "planted_height": float, "candidates": int, "seed": int, "variety": float, "sampler": str}
+        | {"population": int, "generations": int, "like": bool},
+        {"frames", "offsets", "root", "rotations", "keyed", "placed", "heading", "hints", "pins", "pinned", "path"},
     ),
     "cancel": ({}, set()),
     "progress": ({"share": float}, set()),
-    "result": ({"warnings": list}, {"offsets", "root", "rotations"}),
+    "first": ({"warnings": list}, {*_MOTION, "actions"}),
+    "result": ({"warnings": list}, {*_MOTION, "actions"}),
     "cancelled": ({}, set()),
     "error": ({"text": str}, set()),
 }
@@ -85,20 +90,22 @@ def pack_request(request: FillRequest, job: int) -> Message:
 
 def unpack_request(message: Message) -> FillRequest:
     arrays: dict[str, Any] = dict(message.arrays)
-    motion = Motion(arrays.pop("offsets"), arrays.pop("root"), arrays.pop("rotations"))
+    motion = Motion(*map(arrays.pop, _MOTION))
     return FillRequest(motion=motion, **message.fields, **arrays)
 
 
-def pack_result(result: FillResult, job: int) -> Message:
-    arrays = {name: np.stack([getattr(one, name) for one in result.candidates]) for name in sorted(_KINDS["result"][1])}
-    return Message("result", job, {"warnings": result.warnings}, arrays)
+def pack_result(result: FillResult, job: int, kind: str = "result") -> Message:
+    """The kind "first" is the first candidate alone, sent ahead of the whole result."""
+    arrays = {name: np.stack([getattr(one, name) for one in result.candidates]) for name in _MOTION}
+    return Message(kind, job, {"warnings": result.warnings}, arrays | {"actions": result.actions})
 
 
 def unpack_result(message: Message, request: FillRequest) -> FillResult:
-    offsets, root, rotations = arrays = [message.arrays[name] for name in ("offsets", "root", "rotations")]
-    count, frames = request.candidates, len(request.frames)
-    shapes = [(count, skeleton.COUNT, 3), (count, frames, 3), (count, frames, skeleton.COUNT, 3, 3)]
-    if [array.shape for array in arrays] != shapes or not all(np.isfinite(array).all() for array in arrays):
+    *motions, actions = arrays = [message.arrays[name] for name in (*_MOTION, "actions")]
+    count, frames = 1 if message.kind == "first" else request.candidates, len(request.frames)
+    shapes = [(skeleton.COUNT, 3), (frames, 3), (frames, skeleton.COUNT, 3, 3), (len(runs(~request.known)),)]
+    sound = all(np.isfinite(array).all() for array in arrays) and np.isin(actions, range(len(ACTIONS))).all()
+    if [array.shape for array in arrays] != [(count, *shape) for shape in shapes] or not sound:
         raise ProtocolError("the result does not fit the request")
-    candidates = [Motion(*parts) for parts in zip(offsets, root, rotations, strict=True)]
-    return FillResult(candidates, [str(warning) for warning in message.fields["warnings"]])
+    candidates = [Motion(*parts) for parts in zip(*motions, strict=True)]
+    return FillResult(candidates, [str(warning) for warning in message.fields["warnings"]], actions.astype(int))

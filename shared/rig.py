@@ -37,6 +37,15 @@ class Rig:
             bone = self.parents[bone]
         return line[::-1]
 
+    def only(self, bones: list[int]) -> "Rig":
+        """Just these bones, each under its nearest ancestor among them."""
+        place = {bone: index for index, bone in enumerate(bones)}
+        above = ([place[link] for link in self.lineage(bone)[:-1] if link in place] for bone in bones)
+        arrays = (array[bones] for array in (self.rest, self.tails, self.shift_axes, self.inherits_rotation))
+        return Rig(
+            tuple(self.names[bone] for bone in bones), tuple(line[-1] if line else -1 for line in above), *arrays
+        )
+
 
 @dataclass(frozen=True)
 class Poses:

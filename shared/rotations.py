@@ -60,7 +60,7 @@ def to_rotvec(matrices: np.ndarray) -> np.ndarray:
     return unit(quaternions[..., 1:]) * 2 * np.arctan2(sine, quaternions[..., :1])
 
 
-def about_axis(axis: int, angles: np.ndarray) -> np.ndarray:
+def about_axis(axis: int, angles: np.ndarray | float) -> np.ndarray:
     """Rotation about X, Y or Z (0, 1, 2)."""
     return from_rotvec(np.asarray(angles)[..., None] * np.eye(3)[axis])
 
@@ -111,10 +111,14 @@ def rotation_part(matrices: np.ndarray) -> np.ndarray:
     return frame(matrices[..., :3, 0], matrices[..., :3, 2])
 
 
+def heading_of(matrices: np.ndarray) -> np.ndarray:
+    """The turn about Z, within half a circle."""
+    return np.arctan2(matrices[..., 1, 0] - matrices[..., 0, 1], matrices[..., 0, 0] + matrices[..., 1, 1])
+
+
 def heading(matrices: np.ndarray) -> np.ndarray:
     """Unwrapped turn about Z of a sequence (T,). It has no meaning upside down, so such frames are bridged."""
-    angles = np.arctan2(matrices[:, 1, 0] - matrices[:, 0, 1], matrices[:, 0, 0] + matrices[:, 1, 1])
-    upright = np.flatnonzero(matrices[:, 2, 2] > -0.5)
+    angles, upright = heading_of(matrices), np.flatnonzero(matrices[:, 2, 2] > -0.5)
     if not len(upright):
         return np.full(len(matrices), np.arctan2(matrices[0, 1, 0], matrices[0, 0, 0]))
     return np.interp(np.arange(len(matrices)), upright, np.unwrap(angles[upright]))

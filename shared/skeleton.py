@@ -25,6 +25,7 @@ COLLARS, SHOULDERS, ELBOWS, WRISTS = [13, 14], [16, 17], [18, 19], [20, 21]
 FPS = 30.0  # the rate the prior works at
 LEG_LENGTH = 0.82  # thigh plus shin; every character is scaled to this
 BALL_HEIGHT = 0.025  # of a planted ball of the foot above the floor, in capture
+ELBOW_HINGE = np.array([0, -0.5, -0.866])  # of the left arm in capture; the right one's is opposite
 
 _LEFT_AND_CENTRE = {
     "l_hip": (0.089, -0.047, -0.097), "l_knee": (0, 0, -0.397), "l_ankle": (0, 0, -0.423),
@@ -67,7 +68,7 @@ class Motion:
     def __len__(self) -> int:
         return len(self.root)
 
-    def __getitem__(self, frames: slice | np.ndarray) -> "Motion":
+    def __getitem__(self, frames: slice | np.ndarray | list[int]) -> "Motion":
         return replace(self, root=self.root[frames], rotations=self.rotations[frames])
 
     def positions(self) -> np.ndarray:
@@ -87,6 +88,11 @@ class Motion:
         for joint in range(1, COUNT):
             rotations[:, joint] = rotations[:, PARENTS[joint]] @ local[:, joint]
         return Motion(offsets, root, rotations)
+
+    @staticmethod
+    def joined(parts: "list[Motion]") -> "Motion":
+        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("root", "rotations"))
+        return Motion(parts[0].offsets, *arrays)
 
     def scaled(self, factor: float) -> "Motion":
         return replace(self, offsets=self.offsets * factor, root=self.root * factor)
