@@ -15,6 +15,7 @@ from motionfill.shared.skeleton import Motion
 class Take:
     path: Path
     source_fps: float
+    description: str = ""
 
     def load(self) -> Motion:
         with np.load(self.path) as arrays:
@@ -23,12 +24,18 @@ class Take:
         return Motion.from_local(offsets, root, from_rotvec(poses))
 
 
+def _describe(row: dict[str, str]) -> str:
+    """The take's own description, or else its subject's theme."""
+    own = row.get("description") or "unknown"
+    return (row.get("theme") or "") if own.lower() == "unknown" else own
+
+
 def list_takes(folder: Path, split: str) -> list[Take]:
     remedy = "docs/model.md describes the data folder."
     try:
         with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as file:
             rows = [row for row in csv.DictReader(file) if row["split"] == split]
-        takes = [Take(folder / f"{row['clip']}.npz", float(row["source_fps"])) for row in rows]
+        takes = [Take(folder / f"{row['clip']}.npz", float(row["source_fps"]), _describe(row)) for row in rows]
     except (OSError, KeyError, ValueError) as error:
         raise MotionFillError(f"Cannot read index.csv in {folder} ({error}). {remedy}") from error
     if not takes:

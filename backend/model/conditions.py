@@ -3,17 +3,22 @@
 motion = base + scale * residual. The scale is zero on exact keys, so the network cannot move them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional as fn
 
 from motionfill.model import features as ft
 from motionfill.shared import skeleton
+from motionfill.shared.actions import ACTIONS
 
+TOKEN = 4  # frames
 MAX_FRAMES = 144  # a 4 s gap with context on both sides
 FAR = 1e4  # frames to a key that does not exist
 PATH_FADE, POSE_FADE = 12.0, 5.0  # frames over which a key's tangent gives way to the straight line
+NOISY_GAIN = 4  # a measurement misses its smoothed self by much less than a pin misses the base
 TIMING = 41  # width of `Layout.timing`
 
 
@@ -27,11 +32,31 @@ class Conditions:
     pins: Tensor  # (B, T, 22, 3) world positions of single joints
     pinned: Tensor  # (B, T, 22) bool
     noise: Tensor  # (B, T, 22) how far a known joint may be off, in metres; zero for exact keys
+    hints: Tensor  # (B, T, A) the action cues that the animator asked for
 
     @staticmethod
     def from_keys(values: Tensor, known: Tensor, offsets: Tensor) -> "Conditions":
         nothing = values.new_zeros(*values.shape[:2], skeleton.COUNT)
-        return Conditions(values, known, offsets, nothing[..., None].expand(-1, -1, -1, 3), nothing.bool(), nothing)
+        pins, hints = nothing[..., None].expand(-1, -1, -1, 3), values.new_zeros(*values.shape[:2], len(ACTIONS))
+        return Conditions(values, known, offsets, pins, nothing.bool(), nothing, hints)
+
+    def _timed(self) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in vars(self).items() if name != "offsets"}
+
+    def during(self, rows: slice) -> "Conditions":
+        return replace(self, **{name: tensor[:, rows] for name, tensor in self._timed().items()})
+
+    def padded(self, fronts: Sequence[int]) -> "Conditions":
+        """The batch once for each number of unknown frames in front, all made up to one whole number of tokens."""
+        length = self.known.shape[1]
+        total = -(-(length + max(fronts)) // TOKEN) * TOKEN
+
+        def pad(tensor: Tensor) -> Tensor:
+            others = (0, 0) * (tensor.ndim - 2)
+            return torch.cat([fn.pad(tensor, (*others, ahead, total - length - ahead)) for ahead in fronts])
+
+        timed = {name: pad(tensor) for name, tensor in self._timed().items()}
+        return replace(self, offsets=self.offsets.repeat(len(fronts), 1, 1), **timed)
 
     def to(self, device: torch.device) -> "Conditions":
         return Conditions(*(tensor.to(device) for tensor in vars(self).values()))
@@ -127,13 +152,6 @@ def _curve_weights(back: Tensor, ahead: Tensor, fade: float) -> Tensor:
     )
 
 
-def _blur(noise: Tensor) -> Tensor:
-    """Weights (B, T, T) that smooth each frame by as much as its noise (B, T) calls for."""
-    time = torch.arange(noise.shape[1], device=noise.device)
-    width = (noise.sqrt() * 10).clamp(1e-2, 3)
-    return torch.softmax(-0.5 * ((time[:, None] - time) / width[..., None]) ** 2, -1)
-
-
 def _timing(base: Tensor, known: Tensor, scale: Tensor, distances: list[tuple[Tensor, Tensor]]) -> Tensor:
     travel, yaw = base[..., ft.TRAVEL], base[..., ft.YAW]
     window_yaw = yaw - yaw.mean(1, keepdim=True)
@@ -162,19 +180,18 @@ def _pull(given: Conditions, rows: Tensor, base: Tensor) -> tuple[Tensor, Tensor
     back, ahead = _distances((pinned | keyed).transpose(1, 2).flatten(0, 1))
     share = (0.5 - 0.5 * torch.cos(torch.pi * back / (back + ahead).clamp(min=1)))[..., None]
     eased = torch.lerp(_pick(held, -back), _pick(held, ahead), share).unflatten(0, (len(rows), -1)).transpose(1, 2)
-    return torch.where((pinned & ~exact)[..., None], away, 0), eased
+    return torch.where((pinned & ~exact)[..., None], NOISY_GAIN * away, 0), eased
 
 
 def lay_out(conditions: Conditions, mean: Tensor) -> Layout:
     """`mean` (CHANNELS,) is the base of a window with no key pose."""
     known, noise = conditions.known, conditions.noise.mean(-1)
     distances = [_distances(known[..., group]) for group in range(3)]
-    blur = _blur(noise) if noise.any() else None
     bases = []
     for index, (group, fade) in enumerate(zip(_GROUPS, (PATH_FADE, PATH_FADE / 2, POSE_FADE), strict=True)):
         weights = _curve_weights(*distances[index], fade)
         keys = torch.where(known[..., index, None], conditions.values[..., group] - mean[group], 0)
-        bases.append((weights if blur is None else blur @ weights) @ keys)
+        bases.append(weights @ keys)
     base = torch.cat(bases, -1) + mean
     rows = (conditions.pinned | (conditions.noise > 0)).flatten(1).any(1).nonzero()[:, 0]
     pull = base.new_zeros(0, base.shape[1], skeleton.COUNT, 3)

@@ -30,7 +30,8 @@ _ROTATION_OF = [
 def turn(vectors: Tensor, angle: Tensor) -> Tensor:
     """Turn 2D or 3D vectors about Z. `angle` broadcasts against one component, last axis kept."""
     x, y, cos, sin = vectors[..., :1], vectors[..., 1:2], angle.cos(), angle.sin()
-    return torch.cat([cos * x - sin * y, sin * x + cos * y, vectors[..., 2:]], -1)
+    x, y = cos * x - sin * y, sin * x + cos * y
+    return torch.cat([x, y, vectors[..., 2:].expand(*x.shape[:-1], -1)], -1)
 
 
 def split_heading(motion: Motion, yaw: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -61,6 +62,18 @@ def world_positions(features: Tensor) -> Tensor:
     """Joint positions (..., 22, 3)."""
     turned = turn(features[..., POSITIONS].unflatten(-1, (-1, 3)), features[..., None, YAW])
     return turned + torch.nn.functional.pad(features[..., None, TRAVEL], (0, 1))
+
+
+def axes(features: Tensor) -> Tensor:
+    """Each joint's X and Z axes (..., 22, 2, 3), in the heading's frame."""
+    return features[..., ROTATIONS].unflatten(-1, (-1, 3, 2))[..., _ROTATION_OF, :, :].transpose(-1, -2)
+
+
+def planted(features: Tensor) -> Tensor:
+    """How surely each ankle and ball stands still (B, T, 4), at any height: many takes climb stairs."""
+    feet = world_positions(features)[:, :, CONTACT_JOINTS]
+    speed = torch.gradient(feet, dim=1)[0].norm(dim=-1) * skeleton.FPS
+    return torch.sigmoid((PLANTED_SPEED - speed) / 0.04)
 
 
 def world_rotations(features: np.ndarray) -> np.ndarray:

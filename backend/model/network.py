@@ -1,8 +1,4 @@
-"""The prior: a transformer over four-frame tokens that predicts the clean residual under rectified flow.
-
-The diffusion state is a code for each frame, the residual's leading principal components. Its noise is correlated
-in time. Both make the noise look like the residual, which is what lets a few steps give varied samples.
-"""
+"""The networks that make motion: transformers over four-frame tokens that predict a window's residual."""
 
 from dataclasses import dataclass
 
@@ -10,13 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as fn
 
+from motionfill.model import cues
 from motionfill.model import features as ft
-from motionfill.model.conditions import TIMING, Conditions, Layout, lay_out
-from motionfill.shared import skeleton
+from motionfill.model import surroundings as sur
+from motionfill.model.conditions import TIMING, TOKEN, Conditions, Layout, lay_out
+from motionfill.model.gauge import Gauge
+from motionfill.shared import capsules, skeleton
 
-TOKEN = 4  # frames
 DROPOUT = 0.14
 NOISE_MEMORY = 12.0  # frames
+WHOLE_LATENT, TOKEN_LATENT = 24, 4  # a decoder's latent: for the window, and for each token
 OUTPUTS = ft.CHANNELS + len(ft.CONTACT_JOINTS)
 
 
@@ -55,11 +54,11 @@ class Block(nn.Module):
         )
         return x + self._sometimes(self.contract(fn.silu(gate) * value))
 
-    def _sometimes(self, branch: Tensor) -> Tensor:
+    def _sometimes(self, update: Tensor) -> Tensor:
         """Dropout of whole tokens, which costs next to nothing on a CPU."""
         if not self.training:
-            return branch
-        return branch * ((torch.rand(*branch.shape[:2], 1, device=branch.device) > DROPOUT) / (1 - DROPOUT))
+            return update
+        return update * ((torch.rand(*update.shape[:2], 1, device=update.device) > DROPOUT) / (1 - DROPOUT))
 
 
 def _rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -67,16 +66,34 @@ def _rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
 
 
-def _tokens(frames: Tensor) -> Tensor:
+def branch(inputs: int, outputs: int) -> nn.Linear:
+    """A layer that starts at zero. Every optional condition enters by one, and adds nothing when absent."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
+
+
+def run_blocks(blocks: nn.ModuleList, x: Tensor, shape: Shape) -> Tensor:
+    half = shape.width // shape.heads // 2
+    rates = 1.5 * 200 ** -(torch.arange(half, device=x.device) / half)
+    angles = torch.arange(x.shape[1], device=x.device)[:, None, None] * rates
+    cos, sin = angles.cos(), angles.sin()
+    for block in blocks:
+        x = block(x, cos, sin)
+    return fn.rms_norm(x, x.shape[-1:])
+
+
+def to_tokens(frames: Tensor) -> Tensor:
     return frames.reshape(len(frames), -1, TOKEN * frames.shape[-1])
 
 
-class Prior(nn.Module):
+class Backbone(nn.Module):
+    """What the diffusion model, the VAE and the GAN have in common: reading a window and writing its residual."""
+
     # Statistics of the training data.
     mean: Tensor
     spread: Tensor
     residual_spread: Tensor
-    to_code: Tensor
     typical_offsets: Tensor
 
     def __init__(self, shape: Shape) -> None:
@@ -85,18 +102,13 @@ class Prior(nn.Module):
         self.register_buffer("mean", torch.zeros(ft.CHANNELS))
         self.register_buffer("spread", torch.ones(ft.CHANNELS))
         self.register_buffer("residual_spread", torch.ones(ft.CHANNELS))
-        self.register_buffer("to_code", torch.zeros(ft.CHANNELS, shape.code))
         self.register_buffer("typical_offsets", torch.from_numpy(skeleton.TYPICAL_OFFSETS).float())
         self.read_keys = nn.Linear(TOKEN * (ft.POSE.stop - ft.POSE.start + ft.POSITIONS.stop + TIMING), shape.width)
-        self.read_code = nn.Linear(TOKEN * shape.code, shape.width, bias=False)
-        self.read_level = nn.Linear(8, shape.width, bias=False)
-        # Every optional condition is a branch that starts at zero and adds nothing when absent.
-        self.read_body = nn.Linear(3 * skeleton.COUNT, shape.width, bias=False)
-        self.read_pins = nn.Linear(TOKEN * 5 * skeleton.COUNT, shape.width, bias=False)
+        self.read_body = branch(3 * skeleton.COUNT, shape.width)
+        self.read_pins = branch(TOKEN * 5 * skeleton.COUNT, shape.width)
+        self.read_cues = branch(TOKEN * cues.WIDTH, shape.width)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
-        self.write = nn.Linear(shape.width, 2 * TOKEN * OUTPUTS, bias=False)
-        for branch in (self.read_body, self.read_pins, self.write):
-            nn.init.zeros_(branch.weight)
+        self.write = branch(shape.width, 2 * TOKEN * OUTPUTS)
 
     def lay_out(self, conditions: Conditions) -> Layout:
         return lay_out(conditions, self.mean)
@@ -108,7 +120,7 @@ class Prior(nn.Module):
         step = moving.diff(dim=1, prepend=moving[:, :1])
         step = torch.cat([ft.turn(step[..., ft.TRAVEL], -base[..., ft.YAW]), step[..., 2:]], -1)
         pose = ((base - self.mean) / self.spread)[..., ft.POSE]
-        tokens = self.read_keys(_tokens(torch.cat([pose, torch.asinh(step * 80), 2 * layout.timing], -1)))
+        tokens = self.read_keys(to_tokens(torch.cat([pose, torch.asinh(step * 80), 2 * layout.timing], -1)))
         body = ((given.offsets - self.typical_offsets) / 0.04).clamp(-2, 2)
         tokens = tokens.float() + self.read_body(body.flatten(1))[:, None]
 
@@ -116,33 +128,87 @@ class Prior(nn.Module):
         if not len(rows):
             return tokens
         pins = [torch.asinh(layout.pull * 10), given.pinned[rows, ..., None], 5 * given.noise[rows, ..., None].sqrt()]
-        return tokens.index_add(0, rows, self.read_pins(_tokens(torch.cat(pins, -1).flatten(2))).float())
+        return tokens.index_add(0, rows, self.read_pins(to_tokens(torch.cat(pins, -1).flatten(2))).float())
 
-    def forward(self, tokens: Tensor, code: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
-        """The clean residual (B, T, CHANNELS) and contact logits (B, T, 4), from a code at noise `level` (B,).
+    def cue(self, tokens: Tensor, given: Tensor) -> Tensor:
+        return tokens + self.read_cues(to_tokens(3 * given))
 
-        At level 1 the code is ignored, and the result is the most likely motion.
-        """
-        level = level[:, None, None]
-        useful = (1 - level) / ((1 - level) ** 2 + level**2)
-        phases = (1 - level) * level.new_tensor([1.5, 3, 6, 12])
-        x = tokens + self.read_code(_tokens(code * useful))
-        x = x + self.read_level(torch.cat([phases.sin(), 1 - phases.cos()], -1))
-        half = self.shape.width // self.shape.heads // 2
-        rates = 1.5 * 200 ** -(torch.arange(half, device=x.device) / half)
-        angles = torch.arange(x.shape[1], device=x.device)[:, None, None] * rates
-        cos, sin = angles.cos(), angles.sin()
-        for block in self.blocks:
-            x = block(x, cos, sin)
+    def decode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The residual (B, T, CHANNELS) and contact logits (B, T, 4)."""
         # Each token writes two tokens' worth of frames, overlapping its neighbours, so no seam shows between them.
-        early, own, late = (
-            self.write(fn.rms_norm(x, x.shape[-1:]))
-            .float()
-            .split([TOKEN // 2 * OUTPUTS, TOKEN * OUTPUTS, TOKEN // 2 * OUTPUTS], -1)
-        )
+        written = self.write(run_blocks(self.blocks, x, self.shape)).float()
+        early, own, late = written.split([TOKEN // 2 * OUTPUTS, TOKEN * OUTPUTS, TOKEN // 2 * OUTPUTS], -1)
         overlap = torch.cat([fn.pad(late, (0, 0, 1, 0))[:, :-1], fn.pad(early, (0, 0, 0, 1))[:, 1:]], -1)
         frames = (own + overlap).reshape(len(x), -1, OUTPUTS)
         return frames[..., : ft.CHANNELS] * self.residual_spread, 4 * frames[..., ft.CHANNELS :]
+
+
+class SceneReader(nn.Module):
+    """Adds what the grid and the anchors say to each token."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.shape, side = Shape(width=64, layers=2, heads=2, hidden=96), sur.GRID[0] // sur.PATCH
+        self.read_patch = nn.Linear(sur.PATCH**2 * sur.GRID[2], self.shape.width, bias=False)
+        self.places = nn.Parameter(0.1 * torch.randn(side**2, self.shape.width))
+        self.blocks = nn.ModuleList(Block(self.shape) for _ in range(self.shape.layers))
+        self.read_grid = branch(6 * self.shape.width, width)
+        self.sense = nn.Linear(4 * capsules.COUNT, width, bias=False)
+        self.read_anchors = branch(width + 4 * capsules.COUNT, width)
+
+    def _grid(self, grid: Tensor, base: Tensor, poses: Tensor) -> Tensor:
+        """The ViT's summary, and its patches under and around the body."""
+        side = sur.GRID[0] // sur.PATCH
+        patches = grid.reshape(len(grid), side, sur.PATCH, side, -1).transpose(2, 3).reshape(len(grid), side**2, -1)
+        seen = run_blocks(self.blocks, 3 * self.read_patch(patches).float() + self.places, self.shape)
+        centre, yaw = sur.grid_frame(base)
+        around = ft.turn(base.new_tensor([[0, 0], [0.5, 0], [-0.5, 0], [0, 0.5], [0, -0.5]]), poses[..., None, ft.YAW])
+        where = ft.turn(poses[..., None, ft.TRAVEL] + around - centre[:, None, None], -yaw[:, None, None])
+        where = where.flip(-1) / (sur.GRID[0] * sur.VOXEL / 2)
+        near = fn.grid_sample(seen.float().transpose(1, 2).unflatten(2, (side, side)), where, align_corners=False)
+        both = torch.cat(
+            [near.permute(0, 2, 3, 1).flatten(2), seen.mean(1, keepdim=True).expand(-1, poses.shape[1], -1)], -1
+        )
+        return self.read_grid(both / 2) * grid.flatten(1).amax(1)[:, None, None]
+
+    def forward(self, tokens: Tensor, layout: Layout, scene: sur.Surroundings) -> Tensor:
+        poses = sur.token_poses(layout, scene.rows)
+        if scene.grid is not None:
+            tokens = tokens.index_add(0, scene.rows, self._grid(scene.grid, layout.base[scene.rows], poses).float())
+        if scene.offsets is not None:
+            sensed = 2 * sur.sensed(scene.offsets, poses)
+            tokens = tokens.index_add(
+                0, scene.rows, self.read_anchors(torch.cat([sensed, fn.gelu(2 * self.sense(sensed))], -1)).float()
+            )
+        return tokens
+
+
+class Denoiser(Backbone):
+    """A diffusion model, which predicts the clean residual under rectified flow.
+
+    Its state is a code for each frame, the residual's leading principal components. Its noise is correlated in time.
+    Both make the noise look like the residual, which is what lets a few steps give varied samples.
+    """
+
+    to_code: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.register_buffer("to_code", torch.zeros(ft.CHANNELS, shape.code))
+        self.read_code = nn.Linear(TOKEN * shape.code, shape.width, bias=False)
+        self.read_level = nn.Linear(8, shape.width, bias=False)
+
+    def forward(self, tokens: Tensor, code: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+        """Decode a code at noise `level` (B,). At level 1 the code is ignored, and the result is the most likely."""
+        level = level[:, None, None]
+        useful = (1 - level) / ((1 - level) ** 2 + level**2)
+        phases = (1 - level) * level.new_tensor([1.5, 3, 6, 12])
+        x = tokens + self.read_code(to_tokens(code * useful))
+        return self.decode(x + self.read_level(torch.cat([phases.sin(), 1 - phases.cos()], -1)))
+
+    def likeliest(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        unused = tokens.new_zeros(len(tokens), tokens.shape[1] * TOKEN, self.shape.code)
+        return self.forward(tokens, unused, tokens.new_ones(len(tokens)))
 
     def code(self, residual: Tensor) -> Tensor:
         return residual @ self.to_code
@@ -152,3 +218,35 @@ class Prior(nn.Module):
         time = torch.arange(length)
         shaping = torch.linalg.cholesky(torch.exp(-(time[:, None] - time).abs() / NOISE_MEMORY))
         return (shaping @ torch.randn(count, length, self.shape.code, generator=generator)).to(self.mean.device)
+
+
+class Prior(Denoiser):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.read_scene = SceneReader(shape.width)
+
+
+class Cleaner(Denoiser):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.gauge = Gauge()
+
+
+class Decoder(Backbone):
+    """The VAE's decoder or the GAN's generator: one pass from a normal latent. A latent of zero is the most likely."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.read_latent = nn.Linear(WHOLE_LATENT + TOKEN_LATENT, shape.width, bias=False)
+
+    def forward(self, tokens: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
+        each = latent[:, WHOLE_LATENT:].unflatten(1, (-1, TOKEN_LATENT))
+        whole = latent[:, None, :WHOLE_LATENT].expand(-1, each.shape[1], -1)
+        return self.decode(tokens + self.read_latent(2 * torch.cat([whole, each], -1)))
+
+    def likeliest(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        return self.decode(tokens)
+
+    def noise(self, count: int, length: int, generator: torch.Generator) -> Tensor:
+        size = WHOLE_LATENT + TOKEN_LATENT * length // TOKEN
+        return torch.randn(count, size, generator=generator).to(self.mean.device)

@@ -2,23 +2,29 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
-from motionfill.model.network import TOKEN, Prior, Shape
-from motionfill.model.weights import best_device, load_prior, save_prior
+from motionfill.model.network import TOKEN, Backbone, Cleaner, Decoder, Prior, Shape
+from motionfill.model.weights import best_device, load_network, load_prior, save_network, shipped
+from motionfill.shared.errors import MotionFillError
 from motionfill.takes import list_takes
-from motionfill.training import losses, tasks
-from motionfill.training.trainer import Recipe, Trainer
+from motionfill.training import losses, restoring, tasks
+from motionfill.training.objectives import Adversarial, Flow, Variational
+from motionfill.training.trainer import Objective, Recipe, Trainer
 from motionfill.training.windows import Windows
 
+LONGEST_STEP = 3  # s that a step counts for at most, so that a pause or compiling does not use up the budget
 SAVE_SECONDS = 30
 VALIDATE_SECONDS = 180
+DECODER_LAYERS, CLEANER_LAYERS = 3, 3
+_Short = TypeVar("_Short", Decoder, Cleaner)
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,8 @@ class Status:
 
 
 def _fit_statistics(prior: Prior, windows: Windows, rng: np.random.Generator) -> None:
-    values, offsets = windows.draw(3000, 48, rng)
+    drawn = windows.draw(3000, 48, rng)
+    values, offsets = drawn.values, drawn.offsets
     pose = values[..., ft.POSE].flatten(0, 1)
     prior.mean[ft.POSE] = pose.mean(0)
     prior.spread[ft.POSE] = pose.std(0)
@@ -49,23 +56,48 @@ def _fit_statistics(prior: Prior, windows: Windows, rng: np.random.Generator) ->
 
 
 @torch.no_grad()
-def validate(prior: Prior, windows: Windows) -> dict[str, float]:
+def validate(network: Prior | Decoder | Cleaner, windows: Windows) -> dict[str, float]:
     """Mean joint error, in cm, of the raw one-step prediction on fixed windows."""
+    if isinstance(network, Cleaner):
+        return restoring.validate(network, windows)
     figures = {}
     for before, after in ((10, 10), (10, 1), (1, 1)):
         errors = []
         for gap in (15, 30, 45):
             length = -(-(before + gap + after) // TOKEN) * TOKEN
-            values, offsets = windows.draw(256, length, np.random.default_rng(gap), augment=False)
+            drawn = windows.draw(256, length, np.random.default_rng(gap), augment=False)
+            values = drawn.values
             known = torch.zeros(*values.shape[:2], 3, dtype=torch.bool)
             known[:, :before] = known[:, before + gap : before + gap + after] = True
-            layout = prior.lay_out(Conditions.from_keys(values, known, offsets).to(prior.mean.device))
-            code = layout.base.new_zeros(len(values), length, prior.shape.code)
-            motion = layout.motion(prior(prior.embed(layout), code, code.new_ones(len(code)))[0]).cpu()
+            layout = network.lay_out(Conditions.from_keys(values, known, drawn.offsets).to(network.mean.device))
+            motion = layout.motion(network.likeliest(network.embed(layout))[0]).cpu()
             miss = ft.world_positions(motion) - ft.world_positions(values)
             errors.append(100 * miss[:, before : before + gap].norm(dim=-1).mean().item())
         figures[f"cm, {before} known before, {after} after"] = round(float(np.mean(errors)), 3)
     return figures
+
+
+def _shortened(source: Backbone, kind: type[_Short], layers: int) -> _Short:
+    """A network as it is, or a new one from the ends of a diffusion model."""
+    if isinstance(source, kind):
+        return source
+    network = kind(replace(source.shape, layers=layers))
+    source.blocks = source.blocks[: layers - 1] + source.blocks[-1:]
+    network.load_state_dict(source.state_dict(), strict=False)
+    return network
+
+
+def _objective(kind: str, start: Path | None, windows: Windows, seed: int, compiled: bool) -> Objective:
+    cpu = torch.device("cpu")
+    if kind != "prior":
+        source = load_network(start or shipped("vae" if kind == "gan" else "prior"), Backbone, cpu)
+        if kind == "cleaner":
+            return restoring.Restoring(_shortened(source, Cleaner, CLEANER_LAYERS))
+        return (Variational if kind == "vae" else Adversarial)(_shortened(source, Decoder, DECODER_LAYERS))
+    prior = load_prior(start, cpu) if start else Prior(Shape())
+    if not start:
+        _fit_statistics(prior, windows, np.random.default_rng(seed))
+    return Flow(prior, compiled)
 
 
 def train(
@@ -75,18 +107,19 @@ def train(
     report: Callable[[Status], None],
     start: Path | None = None,
     compiled: bool = False,
+    kind: str = "prior",
 ) -> Path:
     """Train until the budget is spent, resuming the checkpoint in `run` if there is one. Returns the weights file."""
     windows, held_out = (Windows(list_takes(data, split)) for split in ("train", "validation"))
-    checkpoint, weights = run / "checkpoint.pt", run / "prior.safetensors"
+    checkpoint, weights = run / "checkpoint.pt", run / f"{kind}.safetensors"
     torch.manual_seed(recipe.seed)
-    prior = load_prior(start, torch.device("cpu")) if start else Prior(Shape())
-    if not start and not checkpoint.exists():
-        _fit_statistics(prior, windows, np.random.default_rng(recipe.seed))
-    trainer = Trainer(prior.to(best_device()), windows, recipe, compiled)
+    device = best_device()
+    trainer = Trainer(_objective(kind, start, windows, recipe.seed, compiled).to(device), windows, recipe)
     spent, best = 0.0, float("inf")
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        if state.get("kind") != kind:
+            raise MotionFillError(f"{run} holds a run of another model or release. Name a new folder, with --start.")
         for name, part in trainer.parts().items():
             part.load_state_dict(state[name])
         trainer.steps, spent, best = state["steps"], state["seconds"], state["best"]
@@ -94,22 +127,24 @@ def train(
 
     def save_checkpoint() -> None:
         state = {name: part.state_dict() for name, part in trainer.parts().items()}
-        torch.save(state | {"steps": trainer.steps, "seconds": spent, "best": best}, run / "checkpoint.partial")
+        so_far = {"kind": kind, "steps": trainer.steps, "seconds": spent, "best": best}
+        torch.save(state | so_far, run / "checkpoint.partial")
         (run / "checkpoint.partial").replace(checkpoint)
 
     budget, saved, validated, figures = 60 * recipe.minutes, spent, spent, dict[str, float]()
-    began = time.monotonic() - spent
     try:
         while spent < budget:
+            began = time.monotonic()
             loss = trainer.step(spent / budget)
-            spent = time.monotonic() - began
+            spent += min(time.monotonic() - began, LONGEST_STEP)
             if spent - validated > VALIDATE_SECONDS or spent >= budget:
                 validated, figures = spent, validate(trainer.average, held_out)
                 if (score := sum(figures.values())) < best:
                     best = score
-                    used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "on": trainer.device.type}
-                    details = {"tasks": tasks.SHARES, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
-                    save_prior(trainer.average, weights, asdict(recipe) | used | details, figures)
+                    used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "on": device.type}
+                    shown = restoring.SHARES if kind == "cleaner" else tasks.SHARES
+                    details = {"tasks": shown, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
+                    save_network(trainer.average, kind, weights, asdict(recipe) | used | details, figures)
             if spent - saved > SAVE_SECONDS:
                 saved = spent
                 save_checkpoint()

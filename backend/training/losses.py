@@ -30,13 +30,6 @@ def _world(features: Tensor) -> list[Tensor]:
     return [cos * x - sin * y + features[..., :1], sin * x + cos * y + features[..., 1:2], z]
 
 
-def planted(truth: Tensor) -> Tensor:
-    """How surely each ankle and ball stands still (B, T, 4), at any height: many takes climb stairs."""
-    feet = ft.world_positions(truth)[:, :, ft.CONTACT_JOINTS]
-    speed = torch.gradient(feet, dim=1)[0].norm(dim=-1) * skeleton.FPS
-    return torch.sigmoid((ft.PLANTED_SPEED - speed) / 0.04)
-
-
 def motion_loss(
     motion: Tensor, logits: Tensor, truth: Tensor, contacts: Tensor, weight: Tensor, pinned: Tensor
 ) -> Tensor:

@@ -1,6 +1,7 @@
 """Random windows of capture: time-warped, mirrored, and given other postures and proportions."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,9 +10,13 @@ from torch import Tensor
 
 from motionfill.model import features as ft
 from motionfill.shared import skeleton
+from motionfill.shared.actions import ACTIONS
+from motionfill.shared.easing import smoothstep
 from motionfill.shared.errors import MotionFillError
-from motionfill.shared.rotations import from_rotvec
+from motionfill.shared.rotations import from_rotvec, slerp, transpose
+from motionfill.shared.spans import runs
 from motionfill.takes import Take
+from motionfill.training import labels
 
 GLITCH_DEGREES = 45
 DAWDLE = 14  # frames from either end by which a move must be under way
@@ -22,12 +27,28 @@ _POSTURE = {"spine": 4, "neck": 7, "head": 7, "collar": 10, "shoulder": 5, "elbo
 _POSTURE_SPREAD = np.radians(
     [sum(spread for part, spread in _POSTURE.items() if part in skeleton.JOINTS[joint]) for joint in ft.ROTATED]
 )
+SEEK_TRIES, EDGES = 10, np.array([0.02, 0.12, 0.88, 0.98])
+LAYERED_SHARE = 0.6
+_OF_ARMS, _LOW = (
+    [ACTIONS.index(name) for name in names] for names in (("gesture", "reach", "strike"), ("lie", "bend"))
+)
+_ARMS = [ft.ROTATED.index(joint) for joint in skeleton.COLLARS + skeleton.SHOULDERS + skeleton.ELBOWS + skeleton.WRISTS]
 _UPPER_BODY = skeleton.ANCESTRY[:, skeleton.SPINE[0], None]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    values: Tensor  # (B, T, CHANNELS)
+    offsets: Tensor  # (B, 22, 3)
+    actions: np.ndarray  # (B, T, A) bool
+    described: np.ndarray  # (B, A) bool: the take's description names the action
+    sought: np.ndarray  # (B,) the action for which the window was chosen, or -1
 
 
 class Windows:
     def __init__(self, takes: Iterable[Take]) -> None:
         rows, offsets, owners, weights, room, stances = [], [], [], [], [], []
+        described, actions = [], []
         for index, take in enumerate(takes):
             motion = take.load()
             motion = motion.scaled(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
@@ -36,8 +57,11 @@ class Windows:
             offsets.append(motion.offsets)
             owners.append(np.full(len(path), index))
 
-            # Most of the database stands nearly still, which teaches little.
             joints = motion.positions()
+            described.append(labels.described(take.description))
+            actions.append(labels.shown(joints, path[:, 2], described[-1]))
+
+            # Most of the database stands nearly still, which teaches little.
             speed = np.linalg.norm(np.gradient(joints, axis=0), axis=-1) * skeleton.FPS
             standing = (speed[:, skeleton.BALLS].max(1) < 0.2) & (speed[:, skeleton.PELVIS] < 0.3)
             legs = np.linalg.norm(joints[:, skeleton.HIPS] - joints[:, skeleton.ANKLES], axis=-1).min(1)
@@ -63,6 +87,9 @@ class Windows:
         self.room = np.concatenate(room)  # clean frames that follow each frame
         if self.room.max() < SHORTEST_TAKE:
             raise MotionFillError(f"Each split needs a take of over {SHORTEST_TAKE} frames without a glitch. Add one.")
+        self.described, self.actions = np.stack(described), np.concatenate(actions)
+        self.calm = self.actions[:, [ACTIONS.index("stand"), ACTIONS.index("walk")]].any(1) & (self.actions.sum(1) == 1)
+        self.events = [runs(column) for column in self.actions.T]
         self._odds: dict[int, np.ndarray] = {}
 
     def _starts(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -97,8 +124,48 @@ class Windows:
         chosen = rng.permutation(np.concatenate([moves, usual]))
         return starts[chosen], speed[chosen]
 
-    def draw(self, count: int, length: int, rng: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
-        """Features (B, T, CHANNELS) and bone offsets (B, 22, 3)."""
+    def _seek(self, count: int, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Starts, speeds and actions of up to `count` windows around single events, with rare actions made commoner."""
+        odds = np.array([len(events) for events in self.events]) ** 0.15
+        if not count or not odds.any():
+            return np.zeros(0, int), np.zeros(0), np.zeros(0, int)
+        actions, tries = rng.choice(len(odds), count, p=odds / odds.sum()), (count, SEEK_TRIES)
+        events = np.stack([self.events[a][rng.integers(len(self.events[a]), size=SEEK_TRIES)] for a in actions])
+        speed = np.exp(rng.uniform(-0.15, 0.55, tries))
+        middle = events[..., 0] + np.diff(events)[..., 0] * rng.uniform(0.3, 0.7, tries)
+        starts = (middle - speed * length * rng.uniform(0.35, 0.65, tries)).clip(0).astype(int)
+        fits = self.room[starts] >= speed * length + 3
+        # A cue is learned only where the keys do not give the action away: best of all, between calm standing poses.
+        edges = (starts[..., None] + fits[..., None] * speed[..., None] * length * EDGES).astype(int)
+        surprise = (~self.actions[edges, actions[:, None, None]] + 0.7 * self.calm[edges]).mean(-1)
+        best = np.arange(count), (fits * (1 + surprise + 0.6 * rng.random(tries))).argmax(1)
+        return starts[best][fits[best]], speed[best][fits[best]], actions[fits[best]]
+
+    def _layer(self, frames: Tensor, actions: np.ndarray, sought: np.ndarray, rng: np.random.Generator) -> None:
+        """In place, move some sought gestures onto other windows' bodies, so that arms are learned apart from legs."""
+        rows = np.flatnonzero(np.isin(sought, _OF_ARMS) & (rng.random(len(sought)) < LAYERED_SHARE))
+        hosts = np.flatnonzero((sought < 0) & ~actions[..., _OF_ARMS + _LOW].any((1, 2)))
+        if not len(rows) or not len(hosts) or frames.shape[1] < 32:
+            return
+        hosts, time = rng.choice(hosts, len(rows)), np.linspace(0, 1, frames.shape[1])
+        share = smoothstep(np.minimum(time, 1 - time) - rng.uniform(0, 0.12, (len(rows), 1)), 0, 0.3)
+        own, host = (frames[part, :, 4:].unflatten(-1, (-1, 3, 3)).numpy() for part in (rows, hosts))
+        chest = [ft.ROTATED.index(skeleton.CHEST)]
+        arms = host[:, :, chest] @ transpose(own[:, :, chest]) @ own[:, :, _ARMS]
+        host[:, :, _ARMS] = slerp(host[:, :, _ARMS], arms, share[..., None])
+        frames[rows] = torch.cat([frames[hosts, :, :4], _tensor(host).flatten(2)], -1)
+        actions[rows] &= share[..., None] > 0.8
+
+    def draw(
+        self,
+        count: int,
+        length: int,
+        rng: np.random.Generator,
+        augment: bool = True,
+        seek: float = 0,
+        layered: bool = False,
+    ) -> Drawn:
+        """`seek` is the share of the windows to choose for their action."""
 
         def sometimes(odds: float, values: np.ndarray) -> np.ndarray:
             return (values.T * (rng.random(count) < odds * augment)).T
@@ -106,7 +173,13 @@ class Windows:
         starts, speed = (
             self._choose(count, length, rng) if augment else (self._starts(count, length, rng), np.ones(count))
         )
-        frames = self._resample(starts + 1 + sometimes(1, rng.random(count)), speed, length)
+        sought, found = np.full(count, -1), self._seek(round(seek * count), length, rng)
+        rows = rng.permutation(count)[: len(found[0])]
+        starts[rows], speed[rows], sought[rows] = found
+        times = (starts + 1 + sometimes(1, rng.random(count)))[:, None] + speed[:, None] * np.arange(length)
+        frames, actions = self._resample(times), self.actions[times.round().astype(int)]
+        if layered:
+            self._layer(frames, actions, sought, rng)
         path, rotations = frames[..., :4].clone(), frames[..., 4:].unflatten(-1, (-1, 3, 3))
         path[..., :2] -= path[:, :1, :2].clone()
         path[..., 3] += _tensor(sometimes(0.5, rng.normal(0, 0.01, count)))[:, None]
@@ -121,18 +194,18 @@ class Windows:
         values = ft.encode(path, rotations, bones)
         half = count // 2
         values[:half], bones[:half] = ft.mirror(values[:half]), ft.mirror_joints(bones[:half])
-        return values, bones
+        return Drawn(values, bones, actions, self.described[self.owners[starts]], sought)
 
-    def _resample(self, starts: np.ndarray, speed: np.ndarray, length: int) -> Tensor:
+    def _resample(self, times: np.ndarray) -> Tensor:
         """Catmull-Rom, since linear interpolation would put a ripple into the accelerations."""
-        whole, u = np.divmod(starts[:, None] + speed[:, None] * np.arange(length), 1)
+        whole, u = np.divmod(times, 1)
         taps = np.stack(
             [u * ((2 - u) * u - 1), u * u * (3 * u - 5) + 2, u * ((4 - 3 * u) * u + 1), u * u * (u - 1)], -1
         )
         index = torch.from_numpy(whole.reshape(-1, 1).astype(np.int64) + np.arange(-1, 3))
         weights = _tensor(taps.reshape(-1, 4) / 2)
         rows = torch.nn.functional.embedding_bag(index, self.table, per_sample_weights=weights, mode="sum")
-        return rows.view(len(starts), length, -1)
+        return rows.view(*times.shape, -1)
 
 
 def _tensor(array: np.ndarray) -> Tensor:

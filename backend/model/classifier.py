@@ -1,0 +1,37 @@
+"""The action classifier: a GRU over a motion, and a small perceptron on what it saw."""
+
+import torch
+from torch import Tensor, nn
+
+from motionfill.model import features as ft
+from motionfill.model.network import Shape
+from motionfill.shared.actions import ACTIONS
+
+STRIDE = 2  # frames
+FEATURES = 32
+
+
+class Classifier(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.read = nn.Sequential(nn.Linear(2 * ft.POSITIONS.stop - 3, shape.width), nn.GELU())
+        self.gru = nn.GRU(shape.width, shape.width, shape.layers, batch_first=True)
+        self.summarise = nn.Sequential(
+            nn.Dropout(0.1), nn.Linear(2 * shape.width, shape.hidden), nn.GELU(), nn.Linear(shape.hidden, FEATURES)
+        )
+        self.write = nn.Linear(FEATURES, len(ACTIONS))
+
+    def features(self, motion: Tensor) -> Tensor:
+        """(B, FEATURES) of motions (B, T, CHANNELS) of over STRIDE frames, wherever they are and however they face."""
+        frames = motion[:, ::STRIDE, : ft.POSITIONS.stop]
+        steps, frames = frames.diff(dim=1), frames[:, 1:]
+        steps = torch.cat([ft.turn(steps[..., ft.TRAVEL], -frames[..., ft.YAW]), steps[..., 2:]], -1)
+        joints = frames[..., ft.POSITIONS].unflatten(-1, (-1, 3))
+        pose = torch.cat([joints[:, :, :1] - joints.new_tensor([0, 0, 0.9]), joints[:, :, 1:] - joints[:, :, :1]], 2)
+        seen = self.gru(self.read(torch.cat([4 * pose.flatten(2), torch.asinh(30 * steps)], -1)))[0]
+        return self.summarise(torch.cat([seen.mean(1), seen.amax(1)], -1))
+
+    def forward(self, motion: Tensor) -> Tensor:
+        """Logits (B, A)."""
+        return self.write(self.features(motion))

@@ -1,0 +1,24 @@
+"""The networks that a fill may need, each loaded on first use."""
+
+from functools import cache
+
+import torch
+
+from motionfill.model.classifier import Classifier
+from motionfill.model.network import Decoder, Prior
+from motionfill.model.weights import load_network, shipped
+
+
+@cache
+def shipped_classifier(kind: str, device: torch.device) -> Classifier:
+    return load_network(shipped(kind), Classifier, device)
+
+
+@cache
+def _shipped_decoder(kind: str, device: torch.device) -> Decoder:
+    return load_network(shipped(kind), Decoder, device)
+
+
+def network_for(sampler: str, prior: Prior) -> Prior | Decoder:
+    """The network of one of `jobs.SAMPLERS`, on the prior's device."""
+    return prior if sampler == "DIFFUSION" else _shipped_decoder(sampler.lower(), prior.mean.device)

@@ -1,0 +1,49 @@
+"""Smooth curves by least squares, trusting each frame and resisting each bend as much as a network says."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.linalg import cho_solve_banded, cholesky_banded
+from torch import Tensor
+
+STENCILS = ((-1, 1), (1, -2, 1), (-1, 3, -3, 1))
+
+
+class _Smooth(torch.autograd.Function):
+    """All the curves are laid end to end as one banded system, so the cost is linear in the frames."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, trust: Tensor, stiffness: Tensor) -> Tensor:
+        count, length = trust.shape
+        bands, stiff = np.zeros((len(STENCILS) + 1, count, length)), stiffness.cpu().double().numpy()
+        bands[0] = trust.cpu().numpy()
+        for order, stencil in enumerate(STENCILS, 1):
+            for i, a in enumerate(stencil):
+                for j, b in enumerate(stencil[i:]):
+                    bands[j, :, i : i + length - order] += a * b * stiff[:, : length - order, order - 1]
+        context.factor = cholesky_banded(bands.reshape(len(bands), -1), lower=True, check_finite=False), True
+        smoothed = _solved(context.factor, values.double() * trust[..., None]).to(values)
+        context.save_for_backward(values, smoothed)
+        return smoothed
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        values, curve = context.saved_tensors
+        adjoint, bends = _solved(context.factor, gradient).to(values), []
+        of_trust = (adjoint * (values - curve)).sum(-1)
+        for order in range(1, len(STENCILS) + 1):
+            adjoint, curve = adjoint.diff(dim=1), curve.diff(dim=1)
+            bends.append(torch.nn.functional.pad(-(adjoint * curve).sum(-1), (0, order)))
+        return None, of_trust, torch.stack(bends, -1)
+
+
+def _solved(factor: tuple[np.ndarray, bool], right: Tensor) -> Tensor:
+    found = cho_solve_banded(factor, right.flatten(0, 1).cpu().numpy(), check_finite=False)
+    return torch.from_numpy(found).reshape(right.shape)
+
+
+def smooth(values: Tensor, trust: Tensor, stiffness: Tensor) -> Tensor:
+    """Curves (..., T, C), with weights for the values (..., T) and for their first three differences (..., T, 3)."""
+    flat = (part.flatten(0, trust.ndim - 2) for part in (values, trust, stiffness))
+    return _Smooth.apply(*flat).reshape(values.shape)
