@@ -46,6 +46,10 @@ class Body:
         root = motion.root + motion.rotations[:, skeleton.PELVIS] @ self._pivot + self._lift
         return ft.encode_motion(Motion(self.seen_offsets, root, motion.rotations), heading)
 
+    def seen_pins(self, pins: np.ndarray) -> np.ndarray:
+        """Places (T, 22, 3) for the character's joints, about where they would be on the body that the prior sees."""
+        return pins + self._lift - (skeleton.ANCESTRY @ (self.offsets - self.seen_offsets) - self._pivot) * (0, 0, 1)
+
     def decode(self, features: np.ndarray, contacts: np.ndarray) -> Draft:
         targets = ft.world_positions(torch.from_numpy(features)).numpy()
         seen = Motion(self.seen_offsets, targets[:, skeleton.PELVIS], ft.world_rotations(features))

@@ -11,15 +11,19 @@ from motionfill.fill import fill
 from motionfill.interpolation import neighbours
 from motionfill.model.network import Prior
 from motionfill.model.weights import load_prior
+from motionfill.pictures import save_contact_sheet
 from motionfill.shared import rotations as rot
+from motionfill.shared.actions import ACTIONS
 from motionfill.shared.binding import bind, posed_bones
 from motionfill.shared.channels import respell
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.floor import floor_samples, planted_height
-from motionfill.shared.jobs import CONTEXT_SECONDS, FillRequest, check_size
-from motionfill.shared.mapping import map_rig
+from motionfill.shared.hidden import usual_pose
+from motionfill.shared.jobs import CONTEXT_SECONDS, GENERATIONS, NO_HINT, POPULATION, FillRequest, check_size
+from motionfill.shared.mapping import MAX_BONES, map_rig
 from motionfill.shared.rig import Poses, Posing
-from motionfill.timeline import runs
+from motionfill.shared.skeleton import Motion
+from motionfill.shared.spans import runs
 from motionfill.turns import guess_heading
 
 
@@ -27,6 +31,8 @@ from motionfill.turns import guess_heading
 class Filled:
     paths: list[Path]  # one for each candidate, the most likely first
     warnings: list[str]
+    actions: list[list[str]]  # what each candidate does in each gap
+    sheet: Path | None  # a picture of the candidates, if there are several
 
 
 class Character:
@@ -34,12 +40,21 @@ class Character:
 
     def __init__(self, file: bvh.Bvh) -> None:
         self.file, self.rig = file, file.rig()
-        self.mapping = map_rig(self.rig)
-        self.upright = np.eye(4)
-        self.upright[:3, :3] = rot.between(self.mapping.facing[:, 2], np.array([0.0, 0, 1]))
-        posed = posed_bones(self.rig, self.mapping)[0]
-        self.body = sorted({link for bone in posed for link in self.rig.lineage(bone)})
-        for joint in (file.joints[bone] for bone in posed):
+        self.upright, self.body = np.eye(4), list(range(len(file.joints)))
+        try:
+            self.mapping = map_rig(self.rig)
+        except MotionFillError:
+            if len(self.body) > MAX_BONES or not len(file.values):
+                raise
+            # With no upright rest pose to say which way is up, it is Y, as the format has it.
+            self.upright[:3, :3] = rot.about_axis(0, np.pi / 2)
+            world = self.poses(self.basis(file.values[floor_samples(len(file.values))])).world
+            self.rig = usual_pose(self.rig, world)
+            self.mapping = map_rig(self.rig)
+        self.upright[:3, :3] = rot.between(self.mapping.facing[:, 2], np.array([0.0, 0, 1])) @ self.upright[:3, :3]
+        self.followers, self.mover = posed_bones(self.rig, self.mapping)
+        self.body = sorted({link for bone in self.followers for link in self.rig.lineage(bone)})
+        for joint in (file.joints[bone] for bone in self.followers):
             if len(joint.columns_of("rotation")) < 3:
                 raise MotionFillError(f"'{joint.name}' lacks a rotation channel. Export the BVH with all three.")
 
@@ -101,11 +116,20 @@ def fill_bvh(
     seed: int = 0,
     variety: float = 1.0,
     prior: Prior | None = None,
+    *,
+    sampler: str = "DIFFUSION",
+    hint: str | None = None,
+    population: int = POPULATION,
+    generations: int = GENERATIONS,
 ) -> Filled:
     """Generate the frames between each (first, last) pair of key frames, counted from 0.
 
-    Candidate 0 goes to `output`, and the others beside it as NAME_1.bvh and so on.
+    Candidate 0 goes to `output`, and the others beside it as NAME_1.bvh and so on, with a picture as NAME.png.
     """
+    if hint is not None and hint.lower() not in ACTIONS:
+        raise MotionFillError(f"'{hint}' is not an action. Use one of {', '.join(ACTIONS)}.")
+    settings = {"candidates": candidates, "seed": seed, "variety": variety, "sampler": sampler.upper()}
+    settings |= {"population": population, "generations": generations}
     source, output = Path(source), Path(output)
     file = bvh.load(source)
     known = _known_frames(len(file.values), gaps)
@@ -113,7 +137,8 @@ def fill_bvh(
     stretches = runs(np.convolve(~known, np.ones(2 * context + 1))[context:-context] > 0)
     check_size(np.diff(stretches).max(), file.fps, candidates)
     paths = [output, *(output.with_stem(f"{output.stem}_{index}") for index in range(1, candidates))]
-    if any(path.exists() and path.samefile(source) for path in paths):
+    sheet = output.with_name(f"{output.name.removesuffix('.bvh')}.png") if candidates > 1 else None
+    if any(path and path.exists() and path.samefile(source) for path in (*paths, sheet)):
         raise MotionFillError(f"The output would overwrite {source}. Choose another name.")
 
     character = Character(file)
@@ -123,7 +148,7 @@ def fill_bvh(
     planted = planted_height(binding.to_motion(key_poses), keys / file.fps, binding.clearance)
     prior = prior or load_prior()
 
-    results, warnings = [file.values.copy() for _ in paths], []
+    results, warnings, actions, shown = [file.values.copy() for _ in paths], [], [], []
     for start, stop in stretches:
         given = known[start:stop]
         before, after, share = neighbours(given)
@@ -134,11 +159,25 @@ def fill_bvh(
         blank = binding.to_motion(guide)
         frames, heading = np.arange(start, stop, dtype=float), guess_heading(blank, given, file.fps)
         request = FillRequest.from_poses(frames, file.fps, blank, given, heading, planted)
-        result = fill(prior, replace(request, candidates=candidates, seed=seed, variety=variety))
+        request.hints[:] = NO_HINT if hint is None else ACTIONS.index(hint.lower())
+        result = fill(prior, replace(request, **settings))  # type: ignore[arg-type]
         warnings += result.warnings
+        actions.append(result.actions)
+        rows = slice(np.argmin(given) - 1, len(given) - np.argmin(given[::-1]) + 1)
+        shown.append(([motion[rows] for motion in result.candidates], given[rows]))
         for values, motion in zip(results, result.candidates, strict=True):
-            character.write(values[start:stop], given, basis, binding.to_posing(motion, guide))
+            character.write(
+                values[start:stop], given, basis, binding.to_posing(motion, guide, character.followers, character.mover)
+            )
     output.parent.mkdir(parents=True, exist_ok=True)
     for path, values in zip(paths, results, strict=True):
         file.save(path, values)
-    return Filled(paths, warnings)
+    labels = [[ACTIONS[action] for action in row] for row in np.hstack(actions)]
+    if sheet:
+        motions = {
+            f"{path.name}: {', '.join(done[:12])}": Motion.joined([parts[index] for parts, _ in shown])
+            for index, (path, done) in enumerate(zip(paths, labels, strict=True))
+        }
+        keyed = np.concatenate([given for _, given in shown])
+        save_contact_sheet(sheet, motions, keyed, planted - binding.clearance, min(7 * len(gaps) + 4, 25))
+    return Filled(paths, warnings, labels, sheet)

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from enum import Enum
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,13 +11,16 @@ from typing import Annotated
 
 import typer
 
+from motionfill.shared.actions import ACTIONS
 from motionfill.shared.errors import MotionFillError
+from motionfill.shared.jobs import GENERATIONS, POPULATION
 
 app = typer.Typer(
     help="Natural motion between key poses.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-Weights = Annotated[Path | None, typer.Option(help="A model to use in place of the shipped one.")]
+Model = Enum("Model", {name: name for name in ("prior", "vae", "gan", "cleaner", "classifier", "judge")})  # type: ignore[misc]
+Weights = Annotated[Path | None, typer.Option(help="A diffusion model to use in place of the shipped one.")]
 
 
 @app.command()
@@ -42,7 +46,11 @@ def fill(
     output: Annotated[Path, typer.Option("--output", "-o", help="The BVH file to write.")],
     candidates: Annotated[int, typer.Option(help="The most likely goes to OUT.bvh, the rest to OUT_1.bvh and on.")] = 1,
     seed: Annotated[int, typer.Option(help="For the candidates after the first.")] = 0,
-    variety: Annotated[float, typer.Option(help="Extra draws for each candidate, to choose from. 0 to 2.")] = 1.0,
+    variety: Annotated[float, typer.Option(help="How far the candidates differ, 0 to 2. 0 is plain sampling.")] = 1.0,
+    sampler: Annotated[str, typer.Option(help="diffusion, vae or gan.")] = "diffusion",
+    hint: Annotated[str | None, typer.Option(help=f"The action to show: {', '.join(ACTIONS)}.")] = None,
+    population: Annotated[int, typer.Option(help="Samples in each generation of the search.")] = POPULATION,
+    generations: Annotated[int, typer.Option(help="Of the search for variety.")] = GENERATIONS,
     weights: Weights = None,
 ) -> None:
     """Fill gaps in a BVH file, on its own skeleton."""
@@ -54,10 +62,15 @@ def fill(
     from motionfill.bvh_fill import fill_bvh
     from motionfill.model.weights import load_prior
 
-    filled = fill_bvh(source, output, gaps, candidates, seed, variety, load_prior(weights))
+    filled = fill_bvh(
+        source, output, gaps, candidates, seed, variety, load_prior(weights),
+        sampler=sampler, hint=hint, population=population, generations=generations,
+    )  # fmt: skip
     for warning in filled.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     print(*filled.paths, sep="\n")
+    if filled.sheet:
+        print(f"The candidates are pictured in {filled.sheet}", file=sys.stderr)
 
 
 @app.command()
@@ -76,18 +89,20 @@ def serve(weights: Weights = None) -> None:
 def train(
     data: Annotated[Path, typer.Argument(help="A folder of takes with an index.csv; see docs/model.md.")],
     minutes: Annotated[float, typer.Option(min=0.001, help="The whole budget, counting what the run has spent.")] = 60,
-    run: Annotated[Path, typer.Option(help="Folder for the checkpoint and weights. Resumed if it has one.")] = Path(
-        "runs/prior"
-    ),
+    model: Annotated[Model, typer.Option(help="The prior is the diffusion model.")] = Model["prior"],
+    run: Annotated[
+        Path | None,
+        typer.Option(help="Folder for the checkpoint and weights. Resumed if it has one.", show_default="runs/MODEL"),
+    ] = None,
     start: Annotated[Path | None, typer.Option(help="Weights to fine-tune, in place of a fresh network.")] = None,
     rate: Annotated[float, typer.Option(min=0, help="The peak learning rate.")] = 2e-3,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     compiled: Annotated[bool, typer.Option("--compile", help="Use torch.compile, which needs a C++ compiler.")] = False,
 ) -> None:
-    """Train the diffusion model. Stop it at any time; the same command resumes it."""
+    """Train a model. Stop a sampler's run at any time; the same command resumes it."""
     from rich.progress import Progress
 
-    from motionfill.training import loop
+    from motionfill.training import classify, loop
     from motionfill.training.trainer import Recipe
 
     with Progress() as progress:
@@ -100,7 +115,11 @@ def train(
                 shown = status.validation
                 print(f"{status.seconds / 60:.1f} min, step {status.step}: {json.dumps(shown)}", flush=True)
 
-        weights = loop.train(data, run, Recipe(minutes, rate, rate / 2, seed=seed), report, start, compiled)
+        kind, run = model.value, run or Path("runs") / model.value
+        if kind in classify.SHAPES:
+            weights = classify.train(data, run, kind, minutes, seed, report)
+        else:
+            weights = loop.train(data, run, Recipe(minutes, rate, rate / 2, seed=seed), report, start, compiled, kind)
     print(weights)
 
 

@@ -6,46 +6,37 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from motionfill.shared import figure, skeleton
 from motionfill.shared import rotations as rot
-from motionfill.shared import skeleton
 from motionfill.shared.skeleton import Motion
 
 _VIEW = rot.about_axis(0, np.radians(14)) @ rot.about_axis(2, np.radians(62))  # from the left front, a little above
 _COLOURS = {"l_": (214, 96, 60), "r_": (58, 118, 196)}
 _INK, _PAPER, _GRID, _SHADOW, _KEY = (52, 56, 64), (250, 249, 246), (226, 224, 218), (208, 206, 200), (241, 222, 178)
 _OVERSAMPLE = 2
-_TIPS = {skeleton.HEAD: (0, 0, 0.1), 20: (0.1, 0, 0), 21: (-0.1, 0, 0), 10: (0, -0.06, 0), 11: (0, -0.06, 0)}
-
-
-def _segments(motion: Motion) -> np.ndarray:
-    """Both ends of each bone (T, bones, 2, 3), then of the head, hands and toes."""
-    joints = motion.positions()
-    tips = [joints[:, joint] + motion.rotations[:, joint] @ tip for joint, tip in _TIPS.items()]
-    starts = joints[:, skeleton.CARRIERS + list(_TIPS)]
-    return np.stack([starts, np.concatenate([joints, np.stack(tips, 1)], 1)], 2)
 
 
 class Stage:
     """A fixed camera that takes in all of some points (..., 3), in metres, standing on the floor at z = 0."""
 
-    def __init__(self, points: np.ndarray, height: int) -> None:
-        points = points.reshape(-1, 3)
+    def __init__(self, points: np.ndarray, height: int, view: np.ndarray = _VIEW) -> None:
+        points, self.view = points.reshape(-1, 3), view
         self.extent = np.floor(points[:, :2].min(0) * 2 - 1) / 2, np.ceil(points[:, :2].max(0) * 2 + 1) / 2
-        seen = (np.concatenate([points, points * (1, 1, 0)]) @ _VIEW.T)[:, ::2]
+        seen = (np.concatenate([points, points * (1, 1, 0)]) @ self.view.T)[:, ::2]
         self.corner = np.array([seen[:, 0].min() - 0.3, seen[:, 1].max() + 0.3])
         size = np.ptp(seen, axis=0) + 0.6
         self.scale = _OVERSAMPLE * height / size[1]
         self.size = int(size[0] * height / size[1]), height
 
     def _line(self, draw: ImageDraw.ImageDraw, ends: np.ndarray, colour: tuple[int, ...], width: float) -> None:
-        pixels = ((ends @ _VIEW.T)[:, ::2] - self.corner) * (self.scale, -self.scale)
+        pixels = ((ends @ self.view.T)[:, ::2] - self.corner) * (self.scale, -self.scale)
         draw.line(pixels.ravel().tolist(), colour, max(round(width * self.scale), 1))
         for x, y in pixels:
             radius = width * self.scale / 2
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 
     def picture(self, figures: np.ndarray, ghosts: np.ndarray, title: str) -> Image.Image:
-        """Both are rows of `_segments`."""
+        """Both are rows of `figure.segments`."""
         image = Image.new("RGB", (self.size[0] * _OVERSAMPLE, self.size[1] * _OVERSAMPLE), _PAPER)
         draw, (low, high) = ImageDraw.Draw(image), self.extent
         for x in np.arange(low[0], high[0] + 0.1, 0.5):
@@ -54,18 +45,17 @@ class Stage:
             self._line(draw, np.array([(low[0], y, 0), (high[0], y, 0)]), _GRID, 0.01)
         for ends in figures.reshape(-1, 2, 3):
             self._line(draw, ends * (1, 1, 0), _SHADOW, 0.04)
-        joints = [*range(skeleton.COUNT), *_TIPS]
-        for figure, ghost in [*((figure, True) for figure in ghosts), *((figure, False) for figure in figures)]:
-            for bone in np.argsort(-(figure.mean(1) @ _VIEW[1])):
-                colour = _KEY if ghost else _COLOURS.get(skeleton.JOINTS[joints[bone]][:2], _INK)
-                self._line(draw, figure[bone], colour, 0.14 if bone == skeleton.COUNT else 0.04)
+        for bones, ghost in [*((bones, True) for bones in ghosts), *((bones, False) for bones in figures)]:
+            for bone in np.argsort(-(bones.mean(1) @ self.view[1])):
+                colour = _KEY if ghost else _COLOURS.get(skeleton.JOINTS[figure.ENDS[bone]][:2], _INK)
+                self._line(draw, bones[bone], colour, 0.14 if bone == figure.SKULL else 0.04)
         draw.text((16, 12), title, _INK, font_size=15 * _OVERSAMPLE)
         return image.reduce(_OVERSAMPLE)
 
 
 def save_animation(path: Path, motions: Mapping[str, Motion], keys: np.ndarray, fps: float) -> None:
     """A GIF of titled motions one above the other, with their key poses as ghosts."""
-    segments = {title: _segments(motion) for title, motion in motions.items()}
+    segments = {title: figure.segments(motion) for title, motion in motions.items()}
     stage = Stage(np.stack(list(segments.values())), 280)
     step = 0.04  # GIF counts in hundredths of a second
     frames = []
@@ -75,3 +65,20 @@ def save_animation(path: Path, motions: Mapping[str, Motion], keys: np.ndarray, 
             Image.fromarray(np.vstack([np.asarray(row) for row in rows])).quantize(64, Image.Quantize.FASTOCTREE)
         )
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=round(1000 * step), loop=0)
+
+
+def save_contact_sheet(
+    path: Path, motions: Mapping[str, Motion], keys: np.ndarray, floor: float, poses: int = 12
+) -> None:
+    """A row of poses for each titled motion, from left to right in time. Key poses are pale."""
+    first = next(iter(motions.values()))
+    rows = np.linspace(0, len(keys) - 1, min(poses, len(keys))).round().astype(int)
+    size = skeleton.leg_length(first.offsets) / skeleton.LEG_LENGTH
+    turn = rot.about_axis(2, np.radians(65) - rot.heading(first.rotations[:1, skeleton.PELVIS])[0])
+    # Each pose stands as far from its place in the row as it is from the first motion's pose.
+    places = np.column_stack([first.root[rows, :2], np.full(len(rows), floor)])[:, None, None]
+    along = np.outer(0.8 * np.arange(len(rows)), (1, 0, 0))[:, None, None]
+    strips = {title: (figure.segments(one[rows]) - places) / size @ turn.T + along for title, one in motions.items()}
+    stage = Stage(np.stack(list(strips.values())), 230, rot.about_axis(0, np.radians(10)))
+    pictures = [stage.picture(bones[~keys[rows]], bones[keys[rows]], title) for title, bones in strips.items()]
+    Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures])).save(path)

@@ -18,7 +18,7 @@ from motionfill.shared.messages import Message
 
 PROGRESS_SECONDS = 0.05
 
-Filler = Callable[[FillRequest, Callable[[float], None]], FillResult]
+Filler = Callable[[FillRequest, Callable[[float], None], Callable[[FillResult], None]], FillResult]
 
 
 def read_launch_secret() -> str:
@@ -71,8 +71,11 @@ class Server:
                 told = time.monotonic()
                 self._send(client, Message("progress", message.job, {"share": float(share)}))
 
+        def early(first: FillResult) -> None:
+            self._send(client, messages.pack_result(first, message.job, "first"))
+
         try:
-            return messages.pack_result(self.filler(messages.unpack_request(message), progress), message.job)
+            return messages.pack_result(self.filler(messages.unpack_request(message), progress, early), message.job)
         except Cancelled:
             return Message("cancelled", message.job)
         except MotionFillError as error:

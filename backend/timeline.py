@@ -9,11 +9,7 @@ from motionfill.shared import skeleton
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.rotations import rotation_part
 from motionfill.shared.skeleton import Motion
-
-
-def runs(mask: np.ndarray) -> np.ndarray:
-    """Start and stop (N, 2) of each stretch of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+from motionfill.shared.spans import runs
 
 
 def resample(motion: Motion, times: np.ndarray, new_times: np.ndarray) -> Motion:
@@ -40,6 +36,9 @@ def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
     partial = np.flatnonzero((request.keyed.any(1) | request.placed) & ~request.known)
     source[nearest[partial]] = partial
     motion, heading = request.motion[source], request.heading[source]
+    if request.like:
+        motion = resample(request.motion, places, frames)[np.arange(len(frames))]
+        heading = np.interp(frames, places, request.heading)
     keyed, placed = np.zeros((len(frames), skeleton.COUNT), bool), np.zeros(len(frames), bool)
     keyed[nearest[partial]], placed[nearest[partial]] = request.keyed[partial], request.placed[partial]
 
@@ -49,5 +48,11 @@ def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
         motion.root[rows], motion.rotations[rows] = part.root, part.rotations
         heading[rows] = np.interp(frames[rows], places[start:stop], request.heading[start:stop])
         keyed[rows] = placed[rows] = True
-    changes = {"motion": motion, "keyed": keyed, "placed": placed, "heading": heading}
-    return replace(request, frames=frames, fps=skeleton.FPS, **changes), places
+    pins, pinned = request.pins[source], request.pinned[source]
+    times, joints = np.nonzero(request.pinned)
+    pins[nearest[times], joints], pinned[nearest[times], joints] = request.pins[times, joints], True
+    # A frame beside a key takes its hint from inside the span.
+    inside = np.flatnonzero(~request.known)
+    hints = request.hints[inside[np.interp(frames, places[inside], np.arange(len(inside))).round().astype(int)]]
+    changes = {"motion": motion, "keyed": keyed, "placed": placed, "heading": heading, "pins": pins, "pinned": pinned}
+    return replace(request, frames=frames, fps=skeleton.FPS, hints=hints, **changes), places

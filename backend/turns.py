@@ -5,7 +5,7 @@ import numpy as np
 from motionfill.shared import skeleton
 from motionfill.shared.rotations import TAU, heading
 from motionfill.shared.skeleton import Motion
-from motionfill.timeline import runs
+from motionfill.shared.spans import runs
 
 MOMENTUM_SECONDS = 0.4  # a turn under way at the edge of a gap is expected to go on for about this long
 

@@ -1,7 +1,7 @@
 """Cover a range of any length with windows that the prior can take, each flowing out of the one before."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from motionfill.model.conditions import MAX_FRAMES, Conditions
 from motionfill.model.network import TOKEN
 from motionfill.shared import skeleton
 from motionfill.shared.jobs import CONTEXT_SECONDS
-from motionfill.timeline import runs
+from motionfill.shared.spans import runs
 
 CONTEXT = round(CONTEXT_SECONDS * skeleton.FPS)
 LONGEST = MAX_FRAMES - TOKEN + 1
@@ -46,12 +46,9 @@ def plan(known: np.ndarray) -> list[Window]:
     return windows
 
 
-def generate(
-    keys: Conditions, count: int, sample: Callable[[Conditions], Tensor], progress: Callable[[float], None]
-) -> Tensor:
-    """`count` motions (count, T, CHANNELS + 4) through the single row of `keys`."""
-    values = torch.nn.functional.pad(keys.values, (0, len(ft.CONTACT_JOINTS))).repeat(count, 1, 1)
-    known = keys.known.repeat(count, 1, 1)
+def generate(keys: Conditions, sample: Callable[[Conditions], Tensor], progress: Callable[[float], None]) -> Tensor:
+    """A motion (1, T, CHANNELS + 4) through the single row of `keys`."""
+    values, known = torch.nn.functional.pad(keys.values, (0, len(ft.CONTACT_JOINTS))), keys.known.clone()
     windows = plan(keys.known[0, :, 2].cpu().numpy())
     for index, window in enumerate(windows):
         progress(index / len(windows))
@@ -64,8 +61,7 @@ def generate(
             share = (window.stop - 1 - before) / (after - before)
             shown[:, -1, ft.TRAVEL] = torch.lerp(values[:, before, ft.TRAVEL], values[:, after, ft.TRAVEL], share)
             mask[:, -1, 0] = True
-        extras = (keys.offsets, keys.pins[:, rows], keys.pinned[:, rows], keys.noise[:, rows])
-        made = sample(Conditions(shown, mask, *(extra.expand(count, *extra.shape[1:]) for extra in extras)))
+        made = sample(replace(keys.during(rows), values=shown, known=mask))
         values[:, kept] = made[:, : window.keep - window.start]
         known[:, kept] = True
     return values

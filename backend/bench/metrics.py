@@ -36,3 +36,16 @@ def accelerations(joints: np.ndarray, made: np.ndarray) -> tuple[np.ndarray, flo
     """At each interior key, and the median over all frames. Pop is their ratio."""
     lengths = np.linalg.norm(np.diff(joints, 2, axis=0), axis=-1).mean(-1)
     return lengths[~made[1:-1]], float(np.median(lengths))
+
+
+def spread(candidates: np.ndarray) -> float:
+    """In cm, over the pairs among candidates (N, T, 22, 3)."""
+    first, second = np.triu_indices(len(candidates), 1)
+    return float(100 * np.linalg.norm(candidates[first] - candidates[second], axis=-1).mean())
+
+
+def fid(features: np.ndarray, others: np.ndarray) -> float:
+    """The Fréchet distance between two sets of features (N, F)."""
+    a, b = np.cov(features.T), np.cov(others.T)
+    overlap = np.sqrt(np.linalg.eigvals(a @ b).real.clip(0)).sum()
+    return float(((features.mean(0) - others.mean(0)) ** 2).sum() + np.trace(a + b) - 2 * overlap)

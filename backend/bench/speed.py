@@ -11,15 +11,17 @@ from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from motionfill import demo, sampler, windowing
+from motionfill import demo
 from motionfill.bench.capture import blanked_request
 from motionfill.blender import run_in_blender
 from motionfill.body import Body
 from motionfill.bvh_fill import fill_bvh
 from motionfill.fill import conditions
 from motionfill.model.network import Prior
+from motionfill.samplers.diffusion import Diffusion
 
 GAP = 60  # frames
 JOBS = [(1, 1), (1, 8), (10, 1), (10, 8)]  # spans, candidates
@@ -63,5 +65,6 @@ def thousand_steps(prior: Prior) -> float:
     """Seconds for the same network to draw 8 samples of a 2 s gap on a classic schedule, with nothing else done."""
     motion, known = demo.blocking({0: (demo.STAND, (0, 0), 0), GAP: (demo.STAND, (0, -1.5), 0)})
     keys = conditions(blanked_request(motion, known), Body(motion.offsets)).to(prior.mean.device)
-    draw = partial(sampler.draw, prior, generator=torch.Generator(), levels=torch.linspace(1, 0, 1001).tolist())
-    return _times(lambda: windowing.generate(keys, 8, draw, lambda _: None).cpu(), 1)[0]
+    sampler = Diffusion(prior, keys, np.random.default_rng(0), None)
+    sampler.levels = torch.linspace(1, 0, 1001).tolist()
+    return _times(lambda: sampler.draw(8).motion.cpu(), 1)[0]

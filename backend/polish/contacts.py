@@ -8,7 +8,7 @@ from motionfill.model.features import CONTACT_JOINTS, PLANTED_SPEED
 from motionfill.polish.keys import lone_keys
 from motionfill.shared import skeleton
 from motionfill.shared.easing import smoothstep
-from motionfill.timeline import runs
+from motionfill.shared.spans import runs
 
 CONTACT_ODDS = (0.4, 0.95)  # from free to planted
 # Costs for planning steps, against the log odds of contact in one frame.

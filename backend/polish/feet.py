@@ -7,7 +7,7 @@ import numpy as np
 from motionfill.body import Draft
 from motionfill.polish.contacts import find_contacts
 from motionfill.polish.keys import corner_stiffness, leg_keyed
-from motionfill.polish.legs import lower_pelvis, reach
+from motionfill.polish.limbs import LEGS, lower_pelvis, reach
 from motionfill.polish.solver import Wish, solve, solve_above, through_fixed
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
@@ -98,7 +98,11 @@ def plant_feet(draft: Draft, job: FillRequest) -> Motion:
     floor = Floor(job.planted_height, STEPPED_PULL if stepped else FLAT_PULL)
     for side in range(2):
         foot, offset = motion.rotations[:, skeleton.ANKLES[side]], motion.offsets[skeleton.BALLS[side]]
-        ball, heel, fixed = foot @ offset, foot @ (offset * (0, 0, 1)), leg_keyed(job, side)
+        ball, heel, fixed = (
+            foot @ offset,
+            foot @ (offset * (0, 0, 1)),
+            leg_keyed(job, side) | job.pinned[:, LEGS[side].end],
+        )
         ankle, own, other = ankles[:, side], planted[..., side], planted[:, 1, 1 - side]
         ankle[:, :2] += _slide(ankle, ankle + ball, own, fixed)
         ankle[:, 2:] += _rise(ankle + ball, ankle + heel, own, other, fixed, floor)
@@ -108,6 +112,6 @@ def plant_feet(draft: Draft, job: FillRequest) -> Motion:
     root = motion.root + solve(job.placed, 1, Wish(0, 0.1), Wish(1, 20), Wish(2, 200), *rises) * (0, 0, 1)
     motion = lower_pelvis(Motion(motion.offsets, root, motion.rotations.copy()), ankles, planted.max(1), job.placed)
     for side in range(2):
-        reach(motion, side, ankles[:, side], leg_keyed(job, side))
+        reach(motion, LEGS[side], ankles[:, side], leg_keyed(job, side))
     _bend_toes(motion, job)
     return motion

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
+from safetensors.torch import save_file
 
-from motionfill import demo, sampler
+from motionfill import demo
 from motionfill.fill import fill
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
-from motionfill.model.weights import SHIPPED, load_prior
+from motionfill.model.weights import FOLDER, KINDS, load_prior, shipped
+from motionfill.samplers.likeliest import most_likely
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
@@ -32,7 +34,7 @@ def window(motion, frames):
 
 def predict(prior, conditions):
     with torch.inference_mode():
-        made = sampler.most_likely(prior, conditions.to(prior.mean.device))
+        made = most_likely(prior, conditions.to(prior.mean.device))
     return ft.world_positions(made[0, :, : ft.CHANNELS]).cpu().numpy()
 
 
@@ -70,32 +72,44 @@ def test_a_pin_draws_the_hand(prior, motion):
     assert misses[1] < 0.5 * misses[0]
 
 
-def test_noisy_keys_come_out_cleaner(prior, motion):
-    clean = window(motion[10:58], slice(None))
-    values = clean.values + 0.02 * torch.randn(clean.values.shape, generator=torch.Generator().manual_seed(0))
-    pins = ft.world_positions(values)
-    noisy = replace(clean, values=values, pins=pins, pinned=~clean.pinned, noise=clean.noise + 0.02)
-    truth = motion[10:58].positions()
-    assert np.abs(predict(prior, noisy) - truth).mean() < 0.5 * np.abs(pins[0].numpy() - truth).mean()
-
-
 def test_the_shipped_weights_are_small_and_say_how_they_were_trained():
-    assert SHIPPED.stat().st_size < 16 * 2**20
-    with safe_open(SHIPPED, "pt") as file:
-        assert json.loads(file.metadata()["recipe"])["steps"] > 1000 and json.loads(file.metadata()["validation"])
-        assert file.get_tensor("write.weight").dtype == torch.float16
+    sizes = [path.stat().st_size for path in FOLDER.iterdir()]
+    assert max(sizes) < 16 * 2**20 and sum(sizes) < 34 * 2**20
+    for kind in KINDS:
+        with safe_open(shipped(kind), "pt") as file:
+            assert json.loads(file.metadata()["recipe"])["steps"] > 1000 and json.loads(file.metadata()["validation"])
+            assert file.metadata()["kind"] == kind and file.get_tensor("write.weight").dtype == torch.float16
+
+
+def test_a_model_in_format_1_opens_and_fills_as_it_did(tmp_path, prior, motion):
+    added = ("read_cues.", "read_scene.")
+    tensors = {name: tensor.half() for name, tensor in prior.state_dict().items() if not name.startswith(added)}
+    save_file(tensors, tmp_path / "old.safetensors", {"format": "1", "shape": json.dumps(vars(prior.shape))})
+    conditions = window(motion[:36], [*range(10), *range(26, 36)])
+    assert np.array_equal(predict(load_prior(tmp_path / "old.safetensors"), conditions), predict(prior, conditions))
 
 
 def test_damaged_weights_say_what_to_do(tmp_path):
-    (tmp_path / "cut.safetensors").write_bytes(SHIPPED.read_bytes()[:100_000])
+    (tmp_path / "cut.safetensors").write_bytes(shipped("prior").read_bytes()[:100_000])
     with pytest.raises(MotionFillError, match="reinstall"):
         load_prior(tmp_path / "cut.safetensors")
 
 
-def test_training_learns_stops_on_time_and_resumes(tmp_path, motion):
+@pytest.fixture
+def takes(tmp_path, motion):
     poses = rot.to_rotvec(motion.local_rotations())
     np.savez(tmp_path / "take.npz", offsets=motion.offsets, root=motion.root, poses=poses)
     (tmp_path / "index.csv").write_text("clip,source_fps,split\ntake,30,train\ntake,30,validation\n")
+
+
+@pytest.mark.parametrize("kind", ["vae", "gan"])
+def test_the_other_models_train_from_the_shipped_ones(tmp_path, takes, kind):
+    weights = loop.train(tmp_path, tmp_path / "run", Recipe(0.01, batch_frames=288), lambda _: None, kind=kind)
+    with safe_open(weights, "pt") as file:
+        assert file.metadata()["kind"] == kind and 0 < max(json.loads(file.metadata()["validation"]).values()) < 15
+
+
+def test_training_learns_stops_on_time_and_resumes(tmp_path, takes):
     first, second = [], []
     loop.train(tmp_path, tmp_path / "run", Recipe(0.001, batch_frames=288), first.append)
     weights = loop.train(tmp_path, tmp_path / "run", Recipe(0.08, batch_frames=288), second.append)

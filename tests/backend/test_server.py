@@ -36,13 +36,15 @@ def answer(socket):
     return message
 
 
-def test_it_reports_progress_then_the_result(port):
+def test_it_reports_progress_then_the_first_candidate_then_all(port):
     request = figures.request(candidates=2)
     with connect(port) as socket:
         socket.send_multipart(messages.encode(messages.pack_request(request, 4)))
         assert messages.decode(socket.recv_multipart()).kind == "progress"
-        result = answer(socket)
-    assert result.job == 4 and len(messages.unpack_result(result, request).candidates) == 2
+        answers = answer(socket), answer(socket)
+    assert [(message.kind, message.job) for message in answers] == [("first", 4), ("result", 4)]
+    (first,), (again, _) = (messages.unpack_result(message, request).candidates for message in answers)
+    assert (first.rotations == again.rotations).all()
 
 
 def test_a_job_can_be_cancelled(port):

@@ -1,6 +1,7 @@
-"""Inverse kinematics for the legs, without knee pops."""
+"""Inverse kinematics for legs and arms, without knee pops."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,20 @@ from motionfill.shared.skeleton import Motion
 COMFORTABLE = 0.992  # of a leg's full length; the pelvis comes down rather than stretch a planted leg further
 STRAIGHTEST = np.radians(2)  # a knee never bends less, unless its keys do
 KNEE_SMOOTHNESS = 5e-3  # m² of foot error that is worth 1 rad² of bend in a knee's correction
+
+
+class Limb(NamedTuple):
+    top: int
+    middle: int
+    end: int
+    hinge: np.ndarray  # what the middle joint bends about, in the top one's frame
+
+
+LEGS = [Limb(*joints, np.eye(3)[0]) for joints in zip(skeleton.HIPS, skeleton.KNEES, skeleton.ANKLES, strict=True)]
+ARMS = [
+    Limb(skeleton.SHOULDERS[side], skeleton.ELBOWS[side], skeleton.WRISTS[side], sign * skeleton.ELBOW_HINGE)
+    for side, sign in enumerate((1, -1))
+]
 
 
 def lower_pelvis(motion: Motion, ankles: np.ndarray, planted: np.ndarray, fixed: np.ndarray) -> Motion:
@@ -28,15 +43,15 @@ def lower_pelvis(motion: Motion, ankles: np.ndarray, planted: np.ndarray, fixed:
     return replace(motion, root=motion.root - lowered * (0, 0, 1))
 
 
-def reach(motion: Motion, side: int, ankle: np.ndarray, fixed: np.ndarray) -> None:
-    """Turn one thigh and shin, in place, to bring the ankle to (T, 3). The foot keeps its world rotation."""
-    hip, knee = skeleton.HIPS[side], skeleton.KNEES[side]
+def reach(motion: Motion, limb: Limb, ankle: np.ndarray, fixed: np.ndarray) -> None:
+    """Turn a leg, in place, to bring the ankle to (T, 3). The foot keeps its world rotation. Likewise an arm."""
+    hip, knee = limb.top, limb.middle
     thigh = motion.rotations[:, hip] @ motion.offsets[knee]
-    shin = motion.rotations[:, knee] @ motion.offsets[skeleton.ANKLES[side]]
-    wanted = ankle - motion.root - motion.rotations[:, skeleton.PELVIS] @ motion.offsets[hip]
+    shin = motion.rotations[:, knee] @ motion.offsets[limb.end]
+    wanted = ankle - motion.positions()[:, hip]
 
     # The plane of a nearly straight leg is noise, so there the thigh's own sideways axis is the hinge.
-    sideways, normal = motion.rotations[:, hip, :, 0], np.cross(rot.unit(thigh), rot.unit(shin))
+    sideways, normal = motion.rotations[:, hip] @ limb.hinge, np.cross(rot.unit(thigh), rot.unit(shin))
     axis = rot.unit(0.15 * sideways + normal * (4 * rot.dot(sideways, normal)).clip(0, 1))
     a, b = (part - axis * rot.dot(axis, part) for part in (thigh, shin))
     product = np.maximum(np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1), 1e-9)

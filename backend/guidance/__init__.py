@@ -1,0 +1,1 @@
+"""Multi-criteria guidance: an evolutionary search for candidates that differ, over any sampler."""

@@ -1,0 +1,1 @@
+"""The diffusion, VAE and GAN samplers, each bound to one window."""
