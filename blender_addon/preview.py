@@ -1,104 +1,138 @@
 """The preview: generated keys in the animator's own action, beside a record that can take them out again.
 
-The record is a property of the action, so it goes through saving, loading and undo along with the keys.
+The record is a property of the action, so it goes through saving, loading and undo along with the keys. Every function
+here that changes keys is called within `curves.editing`, and is given its `pose`.
 """
 
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import bpy
 import numpy as np
 
 from . import curves, splice
-from .curves import KEY
+from .curves import KEY, Address
 from .shared.errors import MotionFillError
 
-FORMAT = 1
+FORMAT = 2
+NAME = "_motionfill_preview"
 # Previewed keys sit this far after their frames. A key that the animator sets is then always a key of its own, even
 # with an unchanged value, where Blender would otherwise overwrite a generated one and leave no trace.
 NUDGE = 0.02
+_POINTS = ("co", "handle_left", "handle_right")
 
-
-def _name(obj: bpy.types.Object) -> str:
-    return f"_motionfill_preview_{getattr(obj.animation_data, 'action_slot_handle', 0)}"
+Pose = dict[Address, float]
 
 
 def record(obj: bpy.types.Object | None) -> Any:
     """The record of the object's preview, or None."""
-    if not obj or not obj.animation_data or not obj.animation_data.action:
-        return None
-    action = obj.animation_data.action
-    return action.get(_name(obj)) or action.get("_motionfill_preview_0")  # the latter from a Blender without slots
+    return curves.stored(obj, NAME)
 
 
-def new_token() -> str:
-    return secrets.token_hex(8)
-
-
-def _nudged(keys: np.ndarray, generated: np.ndarray) -> np.ndarray:
-    """Keys that give the same values on whole frames."""
-    keys, points = keys.copy(), keys["co"].astype(float)
-    steps = np.diff(points, axis=0, prepend=points[:1] - (1, 0))
-    keys["co"][generated] += (NUDGE * steps / steps[:, :1])[generated]
-    keys["interpolation"][generated] = curves.LINEAR
-    return keys
-
-
-def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], token: str, index: int, count: int) -> None:
-    """Play candidate `index` of `count`, in place of any preview that there is."""
-    if record(obj):
-        discard(obj)
-    start, end = edits[0].times[[0, -1]]
-    existing, entries = curves.by_address(obj), []
-    with curves.keeping_unkeyed_pose(obj) as pose:
-        try:
-            for edit in edits:
-                curve, resting = existing.get(edit.address), curves.get_value(obj, edit.address)
-                entry = {"path": edit.address[0], "index": edit.address[1], "created": not curve, "resting": resting}
-                curve = curve or curves.create(obj, edit.address, edit.group)
-                original = curves.read(curve)
-                final = splice.spliced(curve, original, edit)
-                times = final["co"][:, 0]
-                generated = (times > start + NUDGE) & (times < end - NUDGE) & ~curves.near(times, original["co"][:, 0])
-                entry |= {
-                    "group": edit.group,
-                    "original": original.tobytes(),
-                    "final": final.tobytes(),
-                    "respelling": np.stack([edit.times, edit.sign, edit.offset]).astype("<f8").tobytes(),
-                }
-                entries.append(entry)
-                splice.write_keeping_outside(curve, _nudged(final, generated), start, end)
-                entry["shown"] = curves.read(curve).tobytes()
-        except BaseException:
-            for entry in entries:
-                _restore(obj, curves.by_address(obj)[_address(entry)], entry, _keys(entry, "original"), pose)
-            raise
-        obj.animation_data.action[_name(obj)] = {
-            "format": FORMAT,
-            "token": token,
-            "index": index,
-            "count": count,
-            "start": start,
-            "end": end,
-            "curves": entries,
-            "frame": bpy.context.scene.frame_current_final,
-            "unkeyed": [{"path": path, "index": axis, "value": value} for (path, axis), value in pose.items()],
-        }
-
-
-def _address(entry: Any) -> curves.Address:
+def _address(entry: Any) -> Address:
     return entry["path"], entry["index"]
-
-
-def _respelling(entry: Any) -> np.ndarray:
-    """Rows of times, signs and offsets."""
-    return np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)
 
 
 def _keys(entry: Any, name: str) -> np.ndarray:
     return np.frombuffer(entry[name], KEY)
+
+
+def _layout(edit: splice.Edit) -> dict[str, bytes]:
+    """All of an edit but its values."""
+    arrays = {
+        "respelling": np.stack([edit.times, edit.sign, edit.offset]),
+        "stretches": edit.stretches,
+        "drops": edit.drops,
+    }
+    return {name: array.astype("<f8").tobytes() for name, array in arrays.items()}
+
+
+def _edit(entry: Any) -> splice.Edit:
+    times, sign, offset = np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)
+    if "final" in entry:  # format 1
+        values, stretches, drops = (
+            np.interp(times, *_keys(entry, "final")["co"].T),
+            times[None, [0, -1]],
+            np.zeros((0, 2)),
+        )
+    else:
+        values = np.frombuffer(entry["values"], "<f8")
+        stretches, drops = (np.frombuffer(entry[name], "<f8").reshape(-1, 2) for name in ("stretches", "drops"))
+    return splice.Edit(_address(entry), entry["group"], times, values, sign, offset, stretches, drops)
+
+
+def _nudge(keys: np.ndarray, generated: np.ndarray, edit: splice.Edit) -> None:
+    """Put the rows `generated` just after the edit's times, so that they give its values at those times."""
+    rows = np.searchsorted(edit.times, keys["co"][generated, 0] - 2 * NUDGE)
+    points = np.column_stack([edit.times, edit.values])
+    steps = points[rows] - points[rows - 1]
+    for name, reach in zip(_POINTS, (0, -1 / 3, 1 / 3), strict=True):
+        keys[name][generated] = points[rows] + steps * (NUDGE / steps[:, :1] + reach)
+
+
+def _nudged(keys: np.ndarray, edit: splice.Edit) -> np.ndarray:
+    return (keys["type"] == curves.GENERATED) & curves.near(keys["co"][:, 0], edit.times + NUDGE, NUDGE / 4)
+
+
+def _swap(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict) -> bool:
+    """Change just the values on show, if the keys are where the new ones belong."""
+    found, existing = record(obj), curves.by_address(obj)
+    if found["format"] != FORMAT or [_address(entry) for entry in found["curves"]] != [edit.address for edit in edits]:
+        return False
+    for entry, edit in zip(found["curves"], edits, strict=True):
+        curve = existing.get(edit.address)
+        if any(entry[name] != value for name, value in _layout(edit).items()) or not curve:
+            return False
+        if not all(np.array_equal(curves.column(curve, name), _keys(entry, "shown")[name]) for name in _POINTS):
+            return False
+    for entry, edit in zip(found["curves"], edits, strict=True):
+        if entry["values"] != (values := edit.values.astype("<f8").tobytes()):
+            shown = _keys(entry, "shown").copy()
+            _nudge(shown, _nudged(shown, edit), edit)
+            for name in _POINTS:
+                existing[edit.address].keyframe_points.foreach_set(name, np.ascontiguousarray(shown[name]).ravel())
+            del entry["shown"], entry["values"]  # Blender cuts bytes off at the first zero when it overwrites others
+            entry["shown"], entry["values"] = shown.tobytes(), values
+    found.update(notes)
+    return True
+
+
+def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict, pose: Pose) -> None:
+    """Play the edits in place of any preview that there is. `notes` join the record."""
+    if record(obj):
+        if _swap(obj, edits, notes):
+            return
+        discard(obj, pose)
+    existing, entries = curves.by_address(obj), []
+    unkeyed = [{"path": path, "index": axis, "value": value} for (path, axis), value in pose.items()]
+    try:
+        for edit in edits:
+            curve, resting = existing.get(edit.address), curves.get_value(obj, edit.address)
+            entry = {"path": edit.address[0], "index": edit.address[1], "created": not curve, "resting": resting}
+            curve = curve or curves.create(obj, edit.address, edit.group)
+            original = curves.read(curve)
+            entry |= {
+                "group": edit.group,
+                "original": original.tobytes(),
+                "values": edit.values.astype("<f8").tobytes(),
+            }
+            entries.append(entry := entry | _layout(edit))
+            keys = splice.spliced(curve, original, edit)
+            times, staying = keys["co"][:, 0], original["co"][~splice.among(original, edit.drops), 0]
+            generated = edit.inside(times) & ~curves.near(times, staying)
+            _nudge(keys, generated, edit)
+            keys["interpolation"][generated] = curves.LINEAR
+            keys["handle_left_type"][generated] = keys["handle_right_type"][generated] = curves.FREE
+            splice.write_keeping_outside(curve, keys, edit.stretches)
+            entry["shown"] = curves.read(curve).tobytes()
+    except BaseException:
+        for entry in entries:
+            _restore(obj, curves.by_address(obj)[_address(entry)], entry, _keys(entry, "original"), pose)
+        raise
+    frame = bpy.context.scene.frame_current_final
+    curves.store(obj, NAME, notes | {"format": FORMAT, "curves": entries, "frame": frame, "unkeyed": unkeyed})
 
 
 def _signatures(keys: np.ndarray) -> np.ndarray:
@@ -110,23 +144,16 @@ def _signatures(keys: np.ndarray) -> np.ndarray:
     return table.view(f"V{table.shape[1] * table.itemsize}")[:, 0]
 
 
-def _animators_changes(curve: bpy.types.FCurve, entry: Any) -> tuple[np.ndarray, np.ndarray]:
+def _animators_changes(current: np.ndarray, shown: np.ndarray, edit: splice.Edit) -> tuple[np.ndarray, np.ndarray]:
     """The keys set or edited during the preview, and the times of those that they replace or that were deleted."""
-    current, shown, final = curves.read(curve), _keys(entry, "shown"), _keys(entry, "final")
-    times = current["co"][:, 0]
-    changed = current[~np.isin(_signatures(current), _signatures(shown))]
-    deleted = final["co"][~curves.near(shown["co"][:, 0], times), 0]
-    nudged = shown[shown["co"][:, 0] != final["co"][:, 0]]
-    changed = changed[~np.isin(changed["co"].copy().view("<u8"), nudged["co"].copy().view("<u8"))[:, 0]]
-    changed["co"][curves.near(changed["co"][:, 0], nudged["co"][:, 0], 1e-3), 0] -= NUDGE
+    nudged = _nudged(shown, edit)
+    changed = current[~np.isin(_signatures(current), _signatures(shown)) & ~splice.among(current, shown["co"][nudged])]
+    deleted = shown["co"][~nudged & ~curves.near(shown["co"][:, 0], current["co"][:, 0]), 0]
+    changed["co"][curves.near(changed["co"][:, 0], shown["co"][nudged, 0], 1e-3), 0] -= NUDGE
     return changed, np.sort(np.append(deleted, changed["co"][:, 0]))
 
 
-def _merged(keys: np.ndarray, changed: np.ndarray, gone: np.ndarray) -> np.ndarray:
-    return splice.in_order(keys[~curves.near(keys["co"][:, 0], gone)], changed)
-
-
-def _restore(obj: bpy.types.Object, curve: bpy.types.FCurve, entry: Any, keys: np.ndarray, pose: dict) -> None:
+def _restore(obj: bpy.types.Object, curve: bpy.types.FCurve, entry: Any, keys: np.ndarray, pose: Pose) -> None:
     if entry["created"] and not len(keys):
         curves.container(obj).fcurves.remove(curve)
         pose.setdefault(_address(entry), entry["resting"])
@@ -134,52 +161,33 @@ def _restore(obj: bpy.types.Object, curve: bpy.types.FCurve, entry: Any, keys: n
         curves.write(curve, keys)
 
 
-def _take(obj: bpy.types.Object) -> dict:
-    """Remove the record from the action and return it."""
+def discard(obj: bpy.types.Object, pose: Pose) -> list[splice.Edit]:
+    """Put the action back, keeping what the animator did meanwhile. Returns edits for what was playing."""
     found = record(obj)
     if not found:
         raise MotionFillError("There is no preview on the active armature. Click Fill Gap first.")
-    if found["format"] != FORMAT:
+    if found["format"] > FORMAT:
         raise MotionFillError("This preview was saved by a newer MotionFill. Update the add-on.")
-    taken = found.to_dict()
-    del obj.animation_data.action[found.name]
-    return taken
-
-
-def discard(obj: bpy.types.Object) -> list[tuple[dict, np.ndarray]]:
-    """Put the action back, keeping what the animator did meanwhile. Returns what accepting would have left."""
-    taken, existing, accepted = _take(obj), curves.by_address(obj), []
-    with curves.keeping_unkeyed_pose(obj) as pose:
-        for entry in taken["curves"]:
-            if not (curve := existing.get(_address(entry))):
-                continue
-            changed, gone = _animators_changes(curve, entry)
-            accepted.append((entry, _merged(_keys(entry, "final"), changed, gone)))
-            times, sign, offset = _respelling(entry)
-            keys = _merged(_keys(entry, "original"), splice.respelled(changed, times, sign, -sign * offset), gone)
-            _restore(obj, curve, entry, keys, pose)
-            if len(gone) and len(keys):
-                curve.update()
-        if taken["frame"] == bpy.context.scene.frame_current_final:
-            for channel in taken["unkeyed"]:
-                if _address(channel) in existing:
-                    pose.setdefault(_address(channel), channel["value"])
-    return accepted
-
-
-def accept(obj: bpy.types.Object) -> None:
-    pose = curves.unkeyed_pose(obj) if record(obj) else {}
-    accepted = discard(obj)
-    # Whatever else was done during the preview, the step before this one is now the action without the fill.
-    if bpy.ops.ed.undo_push.poll():  # not from a timer, which has no window
-        bpy.ops.ed.undo_push(message="Before Fill Gap")
-    existing = curves.by_address(obj)
-    with curves.keeping_unkeyed_pose(obj, pose):
-        for entry, keys in accepted:
-            address, times = _address(entry), _respelling(entry)[0]
-            curve = existing.get(address) or curves.create(obj, address, entry["group"])
-            if len(keys):
-                splice.write_keeping_outside(curve, keys, times[0], times[-1])
+    taken, existing, playing = found.to_dict(), curves.by_address(obj), []
+    curves.store(obj, NAME, None)
+    for entry in (entry for entry in taken["curves"] if _address(entry) in existing):
+        curve, edit, keys = existing[_address(entry)], _edit(entry), _keys(entry, "original")
+        current, gone = curves.read(curve), np.zeros(0)
+        if current.tobytes() != entry["shown"]:
+            changed, gone = _animators_changes(current, _keys(entry, "shown"), edit)
+            changed = splice.respelled(changed, edit.times, edit.sign, -edit.sign * edit.offset)
+            keys = splice.in_order(keys[~curves.near(keys["co"][:, 0], gone)], changed)
+            if not np.array_equal(current["co"], _keys(entry, "shown")["co"]):
+                edit = replace(edit, values=np.array([curve.evaluate(time) for time in edit.times]))
+        playing.append(edit)
+        _restore(obj, curve, entry, keys, pose)
+        if len(gone) and len(keys):
+            curve.update()
+    if taken["frame"] == bpy.context.scene.frame_current_final:
+        for channel in taken["unkeyed"]:
+            if _address(channel) in existing:
+                pose.setdefault(_address(channel), channel["value"])
+    return playing
 
 
 @contextmanager
@@ -188,16 +196,16 @@ def set_aside(obj: bpy.types.Object) -> Iterator[None]:
     if not record(obj):
         yield
         return
-    saved, pose = record(obj).to_dict(), curves.unkeyed_pose(obj)
-    existing = curves.by_address(obj)
+    saved, existing, resting = record(obj).to_dict(), curves.by_address(obj), Pose()
     addresses = {_address(entry): entry["group"] for entry in saved["curves"]}
     shown = {address: curves.read(existing[address]) for address in addresses if address in existing}
-    discard(obj)
+    discard(obj, resting)
     try:
+        for address, value in resting.items():
+            curves.set_value(obj, address, value)
         yield
     finally:
         existing = curves.by_address(obj)
-        with curves.keeping_unkeyed_pose(obj, pose):
-            for address, keys in shown.items():
-                curves.write(existing.get(address) or curves.create(obj, address, addresses[address]), keys)
-        obj.animation_data.action[_name(obj)] = saved
+        for address, keys in shown.items():
+            curves.write(existing.get(address) or curves.create(obj, address, addresses[address]), keys)
+        curves.store(obj, NAME, saved)
