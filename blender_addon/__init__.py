@@ -2,20 +2,28 @@
 
 import bpy
 
-from . import connection, operators, panel, settings
+from . import connection, operators, overlay, panel, picker, settings, summary, thumbnails, tools
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (*settings.CLASSES, *operators.CLASSES, *panel.CLASSES)
+    (*settings.CLASSES, *operators.CLASSES, *tools.CLASSES, *picker.CLASSES, *panel.CLASSES)
 )
 
 
 def register() -> None:
     _register_classes()
     bpy.types.Scene.motionfill = bpy.props.PointerProperty(type=settings.SceneSettings)
-    bpy.types.Object.motionfill = bpy.props.PointerProperty(type=settings.CharacterSettings)
+    bpy.types.Object.motionfill = bpy.props.PointerProperty(
+        type=settings.CharacterSettings, override={"LIBRARY_OVERRIDABLE"}
+    )
+    bpy.types.WindowManager.motionfill_span = bpy.props.IntProperty(name="Span in the picker", default=-1)
+    overlay.register()
+    summary.register()
 
 
 def unregister() -> None:
     connection.backend.stop()
-    del bpy.types.Scene.motionfill, bpy.types.Object.motionfill
+    summary.unregister()
+    overlay.unregister()
+    thumbnails.release()
+    del bpy.types.Scene.motionfill, bpy.types.Object.motionfill, bpy.types.WindowManager.motionfill_span
     _unregister_classes()

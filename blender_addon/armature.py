@@ -1,16 +1,16 @@
-"""Read an armature: its bones at rest, and its poses over time."""
+"""An armature's bones at rest, and the addresses of their channels."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import re
 
 import bpy
 import numpy as np
 
 from . import curves
 from .shared.errors import MotionFillError
-from .shared.rig import Poses, Rig
+from .shared.rig import Rig
 
-_HARMLESS_CONSTRAINTS = {"LIMIT_ROTATION", "LIMIT_LOCATION", "LIMIT_SCALE"}
+OBJECT = ""  # stands for the armature object wherever a bone is named
+_BONE = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]')
 
 
 def active(context: bpy.types.Context) -> bpy.types.Object:
@@ -25,87 +25,57 @@ def active(context: bpy.types.Context) -> bpy.types.Object:
 
 
 def read_rig(obj: bpy.types.Object) -> Rig:
-    bones = sorted(obj.data.bones, key=lambda bone: len(bone.parent_recursive))
-    index = {bone.name: place for place, bone in enumerate(bones)}
+    bones = obj.data.bones  # which lists parents before their children
+    index = {name: place for place, name in enumerate(bones.keys())}
 
-    def shift_axes(bone: bpy.types.Bone) -> np.ndarray:
-        if bone.use_connect and bone.parent:
-            return np.zeros((3, 3))
-        return np.eye(3) if bone.use_local_location else np.array(bone.matrix).T
+    def column(name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
+        values: np.ndarray = np.empty((len(bones), *shape), dtype)
+        bones.foreach_get(name, values.ravel())
+        return values.astype(float) if shape else values
 
+    parents = tuple(index[bone.parent.name] if bone.parent else -1 for bone in bones)
+    local, joined = (column(name, dtype=bool)[:, None, None] for name in ("use_local_location", "use_connect"))
     return Rig(
         names=tuple(index),
-        parents=tuple(index[bone.parent.name] if bone.parent else -1 for bone in bones),
-        rest=np.array([bone.matrix_local for bone in bones]).reshape(-1, 4, 4),
-        tails=np.array([bone.tail_local for bone in bones]).reshape(-1, 3),
-        shift_axes=np.array([shift_axes(bone) for bone in bones]),
-        inherits_rotation=np.array([bone.use_inherit_rotation for bone in bones]),
+        parents=parents,
+        rest=column("matrix_local", 4, 4).swapaxes(1, 2),
+        tails=column("tail_local", 3),
+        shift_axes=np.where(local, np.eye(3), column("matrix", 3, 3))
+        * ~(joined & (np.array(parents) >= 0)[:, None, None]),
+        inherits_rotation=column("use_inherit_rotation", dtype=bool),
     )
 
 
-def rotation_address(bone: bpy.types.PoseBone) -> list[curves.Address]:
-    name = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}.get(bone.rotation_mode)
-    return [(bone.path_from_id(name or "rotation_euler"), axis) for axis in range(4 if name else 3)]
+def owner(obj: bpy.types.Object, name: str) -> bpy.types.Object | bpy.types.PoseBone:
+    return obj if name == OBJECT else obj.pose.bones[name]
 
 
-def location_address(bone: bpy.types.PoseBone) -> list[curves.Address]:
-    return [(bone.path_from_id("location"), axis) for axis in range(3)]
+def bone_of(path: str) -> str:
+    """The bone that a data path lies in, or OBJECT."""
+    found = _BONE.match(path)
+    return bpy.utils.unescape_identifier(found[1]) if found else OBJECT
 
 
-def check_forward_kinematics(obj: bpy.types.Object, names: Iterable[str]) -> None:
-    """Refuse a rig on which keying these bones would not move them."""
-    moved: dict[str, str] = {}
-    for bone in obj.pose.bones:
-        for constraint in bone.constraints:
-            if constraint.enabled and constraint.influence and constraint.type not in _HARMLESS_CONSTRAINTS:
-                chain = [bone, *bone.parent_recursive][: getattr(constraint, "chain_count", 1) or None]
-                moved |= {link.name: f"the constraint '{constraint.name}'" for link in chain}
-    driven = {driver.data_path for driver in obj.animation_data.drivers if not driver.mute}
-    for name in names:
-        bone = obj.pose.bones[name]
-        if name in moved or driven & {rotation_address(bone)[0][0], location_address(bone)[0][0]}:
-            raise MotionFillError(
-                f"'{name}' is moved by {moved.get(name, 'a driver')}. Fill Gap needs an FK rig: "
-                "turn that off, or bake the action onto the bones."
-            )
+def addresses(obj: bpy.types.Object, name: str, turns: bool) -> list[curves.Address]:
+    """The channels of a bone's rotation, or else of its location."""
+    found = owner(obj, name)
+    wide = turns and {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}.get(found.rotation_mode)
+    path = found.path_from_id(wide or ("rotation_euler" if turns else "location"))
+    return [(path, axis) for axis in range(4 if wide else 3)]
 
 
-def _placement(matrix: np.ndarray) -> np.ndarray:
-    """An object's matrix, with uneven or mirroring scale made even. Heights stay true, and bones stay square."""
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    even = matrix.copy()
-    even[:3, :3] = left @ right * np.linalg.norm(matrix[2, :3])
-    if np.linalg.det(even) < 0:
-        even[0] *= -1
-    return even
+def free_axes(obj: bpy.types.Object, name: str, turns: bool) -> tuple[bool, ...]:
+    """Which of X, Y and Z the animator could change."""
+    found = owner(obj, name)
+    if not turns and name != OBJECT and found.bone.use_connect and found.parent:
+        return (False,) * 3
+    return tuple(not locked for locked in (found.lock_rotation if turns else found.lock_location))
 
 
-@contextmanager
-def sampler(obj: bpy.types.Object, rig: Rig) -> Iterator[Callable[[np.ndarray], Poses]]:
-    """Gives a function from frames to poses. It plays the rig alone in a scene of its own, which spares evaluating
-    the skin and leaves the animator's scene on its frame."""
-    order = [obj.pose.bones.find(name) for name in rig.names]
+def selected(obj: bpy.types.Object) -> set[str]:
+    return {bone.name for bone in obj.pose.bones if (bone if hasattr(bone, "select") else bone.bone).select}
 
-    def matrices(evaluated: bpy.types.Object, name: str) -> np.ndarray:
-        values = np.empty((len(order), 4, 4), np.float32)
-        evaluated.pose.bones.foreach_get(name, values.ravel())
-        return values[order].swapaxes(1, 2)
 
-    def sample(frames: np.ndarray) -> Poses:
-        world, basis = np.empty((2, len(frames), len(order), 4, 4))
-        for row, frame in enumerate(frames):
-            scene.frame_set(int(frame // 1), subframe=frame % 1)
-            evaluated = obj.evaluated_get(scene.view_layers[0].depsgraph)
-            placement, pose = np.array(evaluated.matrix_world), matrices(evaluated, "matrix")
-            if not np.isfinite(placement).all() or not np.isfinite(pose).all():
-                raise MotionFillError(f"The pose at frame {frame:g} holds NaN. Reset that pose and key it again.")
-            world[row], basis[row] = _placement(placement) @ pose, matrices(evaluated, "matrix_basis")
-        return Poses(world, basis)
-
-    scene = bpy.data.scenes.new("MotionFill")
-    try:
-        scene.render.fps, scene.render.fps_base = bpy.context.scene.render.fps, bpy.context.scene.render.fps_base
-        scene.collection.objects.link(obj)
-        yield sample
-    finally:
-        bpy.data.scenes.remove(scene)
+def mirror(obj: bpy.types.Object) -> np.ndarray:
+    """Factors (3,) between the world and the one that a fill works in, where no character is mirrored."""
+    return np.array([-1.0 if obj.matrix_world.is_negative else 1.0, 1, 1])

@@ -86,7 +86,7 @@ class _Launch:
 
 
 class Backend:
-    """Runs one job at a time: `submit`, then `poll` until it gives the result."""
+    """Runs one job at a time: `submit`, then `poll` until `request` is None. Its first candidate may come ahead."""
 
     def __init__(self) -> None:
         self.launch: _Launch | None = None
@@ -96,9 +96,12 @@ class Backend:
         self._job = 0
         self._heard = 0.0
 
-    def submit(self, request: FillRequest) -> None:
+    def check_free(self) -> None:
         if self.request:
             raise MotionFillError("MotionFill is already working. Wait for it, or click Cancel.")
+
+    def submit(self, request: FillRequest) -> None:
+        self.check_free()
         program = find_program()
         if not self.launch or self.launch.program != program or self.launch.process.poll() is not None:
             self.stop()
@@ -117,6 +120,8 @@ class Backend:
                     raise MotionFillError(message.fields["text"])
                 if message.kind == "progress" and message.job == self._job:
                     self.progress = message.fields["share"]
+                if message.kind == "first" and message.job == self._job:
+                    return messages.unpack_result(message, self.request)
                 if message.kind == "result" and message.job == self._job:
                     request, self.request = self.request, None
                     return messages.unpack_result(message, request)

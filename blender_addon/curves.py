@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -27,6 +27,46 @@ def _enum(name: str, *items: str) -> list[int]:
 CONSTANT, LINEAR, BEZIER = _enum("interpolation", "CONSTANT", "LINEAR", "BEZIER")
 FREE, ALIGNED, AUTO_CLAMPED = _enum("handle_left_type", "FREE", "ALIGNED", "AUTO_CLAMPED")
 (GENERATED,) = _enum("type", "GENERATED")
+
+
+class Clock(NamedTuple):
+    """Between the scene's frames and the action's, which differ in NLA tweak mode."""
+
+    start: float = 0.0  # the scene's frame at the action's frame 0
+    rate: float = 1.0  # scene frames for each of the action's
+
+    def to_scene(self, times: Any) -> Any:
+        return self.start + self.rate * times
+
+    def to_action(self, frames: Any) -> Any:
+        return (frames - self.start) / self.rate
+
+
+def tweaked_strip(obj: bpy.types.Object) -> bpy.types.NlaStrip | None:
+    animation = obj.animation_data
+    strips = (strip for track in animation.nla_tracks for strip in track.strips) if animation.use_tweak_mode else ()
+    return max((strip for strip in strips if strip.action == animation.action), key=lambda s: s.active, default=None)
+
+
+def clock(obj: bpy.types.Object) -> Clock:
+    strip = tweaked_strip(obj)
+    return Clock(strip.frame_start - strip.scale * strip.action_frame_start, strip.scale) if strip else Clock()
+
+
+def stored(obj: bpy.types.Object | None, name: str) -> Any:
+    """A record that the action keeps for the object's slot, or None. It follows the keys through undo and saving."""
+    if not obj or not obj.animation_data or not obj.animation_data.action:
+        return None
+    action, slot = obj.animation_data.action, getattr(obj.animation_data, "action_slot_handle", 0)
+    return action.get(f"{name}_{slot}") or action.get(f"{name}_0")  # the latter from a Blender without slots
+
+
+def store(obj: bpy.types.Object, name: str, record: dict | None) -> None:
+    action = obj.animation_data.action
+    if old := stored(obj, name):
+        del action[old.name]
+    if record:
+        action[f"{name}_{getattr(obj.animation_data, 'action_slot_handle', 0)}"] = record
 
 
 def container(obj: bpy.types.Object) -> Any:
@@ -101,7 +141,9 @@ def set_value(obj: bpy.types.Object, address: Address, value: float) -> None:
 
 def unkeyed_pose(obj: bpy.types.Object) -> dict[Address, float]:
     """Animated channels that the animator has changed and not keyed."""
-    pose, frame = {}, bpy.context.scene.frame_current_final
+    if not container(obj):
+        return {}
+    pose, frame = {}, clock(obj).to_action(bpy.context.scene.frame_current_final)
     for address, curve in by_address(obj).items():
         try:
             value = get_value(obj, address)
@@ -113,18 +155,17 @@ def unkeyed_pose(obj: bpy.types.Object) -> dict[Address, float]:
 
 
 @contextmanager
-def keeping_unkeyed_pose(
-    obj: bpy.types.Object, pose: dict[Address, float] | None = None
-) -> Iterator[dict[Address, float]]:
+def editing(obj: bpy.types.Object) -> Iterator[dict[Address, float]]:
     """Editing an action plays it again, which wipes an unkeyed pose. This puts it back, with any values added."""
-    pose = unkeyed_pose(obj) if pose is None else pose
+    pose = unkeyed_pose(obj)
     try:
         yield pose
     finally:
-        obj.animation_data.action.update_tag()
+        if container(obj):
+            obj.animation_data.action.update_tag()
         obj.update_tag(refresh={"TIME"})
-        bpy.context.view_layer.update()
-        for address, value in pose.items():
-            set_value(obj, address, value)
-        obj.update_tag(refresh={"OBJECT", "DATA"})
-        bpy.context.view_layer.update()
+        if pose:  # else Blender's own update after the operator is enough, and a heavy skin is evaluated only once
+            bpy.context.view_layer.update()
+            for address, value in pose.items():
+                set_value(obj, address, value)
+            obj.update_tag(refresh={"OBJECT", "DATA"})

@@ -1,145 +1,106 @@
-"""The operators. From the UI, Fill Gap runs in the background; from a script, it blocks and raises on failure."""
-
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+"""Fill Gap, and the operators that work on its preview."""
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, IntProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
-from . import armature, preview, settings
+from . import accepting, armature, curves, offer, preview, settings, showing
 from .connection import backend
-from .gap import Gap, fingerprint, read_gap
+from .gap import read_gap
+from .offer import Offer, Script
+from .running import Job, reporting
 from .shared.errors import MotionFillError
-from .shared.jobs import FillResult
+from .shared.jobs import MAX_SEED
+
+_FORGET = {"SKIP_SAVE"}
+_SPAN = {"name": "Span", "description": "Counted from 0; -1 for all", "default": -1, "min": -1, "options": _FORGET}
 
 
-@dataclass(frozen=True)
-class Offer:
-    """The candidates of the latest fill. Only the one on show is saved with the file."""
-
-    gap: Gap
-    result: FillResult
-    token: str = field(default_factory=preview.new_token)
-
-    def show(self, obj: bpy.types.Object, index: int) -> None:
-        candidates = self.result.candidates
-        preview.show(obj, self.gap.edits(candidates[index]), self.token, index, len(candidates))
+def given(operator: bpy.types.Operator, name: str, otherwise: object = None) -> object:
+    return getattr(operator, name) if operator.properties.is_property_set(name) else otherwise
 
 
-_latest: dict[int, Offer] = {}  # by the armature's session_uid
+def _offer(obj: bpy.types.Object, span: int) -> tuple[Offer, list[int]]:
+    if not (found := showing.offer_for(obj)):
+        raise MotionFillError("There are no candidates for this armature. Click Fill Gap first.")
+    if span >= len(found.slots):
+        raise MotionFillError(f"There is no span {span}. Choose 0 to {len(found.slots) - 1}.")
+    return found, [span] if span >= 0 else list(range(len(found.slots)))
 
 
-def offer_for(obj: bpy.types.Object) -> Offer | None:
-    record, offer = preview.record(obj), _latest.get(obj.session_uid)
-    return offer if record and offer and offer.token == record["token"] else None
-
-
-def _reporting(method: Callable[..., set[str]]) -> Callable[..., set[str]]:
-    """Turn our errors into a report, which Blender shows in the UI and raises in a script."""
-
-    @functools.wraps(method)
-    def reporting(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
-        try:
-            return method(self, context)
-        except MotionFillError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-
-    return reporting
-
-
-def _redraw(context: bpy.types.Context) -> None:
-    for window in context.window_manager.windows:
-        for area in window.screen.areas:
-            area.tag_redraw()
-
-
-class FillGap(bpy.types.Operator):
+class FillGap(Job, bpy.types.Operator):
     """Generate motion between the selected keys, or between the key poses around the playhead"""
 
     bl_idname = "motionfill.fill_gap"
     bl_label = "Fill Gap"
-    bl_options = {"UNDO"}
 
-    frame_start: IntProperty(name="Start", description="The first key pose", options={"SKIP_SAVE"})
-    frame_end: IntProperty(name="End", description="The last key pose", options={"SKIP_SAVE"})
-    candidates: IntProperty(**settings.CANDIDATES, options={"SKIP_SAVE"})
-    sampler: EnumProperty(name="Sampler", items=[("DIFFUSION", "Diffusion", "The masked-motion diffusion model")])
-    variety: FloatProperty(**settings.VARIETY, options={"SKIP_SAVE"})
-    seed: IntProperty(**settings.SEED, options={"SKIP_SAVE"})
+    frame_start: IntProperty(name="Start", description="The first key pose", options=_FORGET)
+    frame_end: IntProperty(name="End", description="The last key pose", options=_FORGET)
+    candidates: IntProperty(**settings.CANDIDATES, options=_FORGET)
+    sampler: EnumProperty(**settings.SAMPLER, options=_FORGET)
+    variety: FloatProperty(**settings.VARIETY, options=_FORGET)
+    seed: IntProperty(**settings.SEED, options=_FORGET)
+    population: IntProperty(**settings.POPULATION, options=_FORGET)
+    generations: IntProperty(**settings.GENERATIONS, options=_FORGET)
+    hint: EnumProperty(**settings.HINT, options=_FORGET)
+    replace_keys: BoolProperty(**settings.REPLACE_KEYS, options=_FORGET)
+    selected_only: BoolProperty(**settings.SELECTED_ONLY, options=_FORGET)
+    loop: BoolProperty(**settings.LOOP, options=_FORGET)
 
-    @_reporting
-    def _begin(self, context: bpy.types.Context) -> set[str]:
-        obj = armature.active(context)
-        start = self.frame_start if self.properties.is_property_set("frame_start") else None
-        end = self.frame_end if self.properties.is_property_set("frame_end") else None
-        with preview.set_aside(obj):
-            self._gap = read_gap(obj, start, end, self.candidates, self.seed, self.variety)
-        backend.submit(self._gap.request)
-        self._target, self._fingerprint = obj.session_uid, fingerprint(obj)
-        return {"RUNNING_MODAL"}
+    def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
+        start, end = given(self, "frame_start"), given(self, "frame_end")
+        with curves.editing(obj), preview.set_aside(obj):
+            gap = read_gap(obj, start, end, self.candidates, self.replace_keys, self.selected_only)  # type: ignore[arg-type]
+        context.window_manager.motionfill_span = -1
+        names = ("candidates", "sampler", "variety", "seed", "population", "generations")
+        begun = Offer.begin(gap, settings.hint_index(self.hint), **{name: getattr(self, name) for name in names})
+        return offer.loop(begun) if self.loop else offer.fill(begun, range(len(begun.slots)))
 
-    @_reporting
-    def _advance(self, context: bpy.types.Context) -> set[str]:
-        if backend.request is not self._gap.request:
-            return {"CANCELLED"}
-        if not (result := backend.poll(self._wait)):
-            return {"RUNNING_MODAL"}
-        obj = next((obj for obj in bpy.data.objects if obj.session_uid == self._target), None)
-        if not obj or fingerprint(obj) != self._fingerprint:
-            raise MotionFillError("The armature or its keys changed during the fill. Click Fill Gap again.")
-        offer = Offer(self._gap, result)
-        offer.show(obj, 0)
-        _latest.clear()
-        _latest[self._target] = offer
-        obj.motionfill.show_found_floor(self._gap.floor)
-        for warning in result.warnings:
-            self.report({"WARNING"}, warning)
-        return {"FINISHED"}
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        self._wait, self._timer = 0.02, None
-        if "CANCELLED" in (state := self._begin(context)):
-            return state
-        try:
-            while "RUNNING_MODAL" in state:
-                state = self._advance(context)
-        finally:
-            self.cancel(context)
-        return state
+class MoreLikeThis(Job, bpy.types.Operator):
+    """Replace the other candidates with variations on the one that is playing"""
 
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if "RUNNING_MODAL" in (state := self._begin(context)):
-            self._wait, self._timer = 0, context.window_manager.event_timer_add(0.02, window=context.window)
-            context.window_manager.modal_handler_add(self)
-            self._shown: float | None = -1
-        return state
+    bl_idname = "motionfill.more_like_this"
+    bl_label = "More Like This"
 
-    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        state = {"CANCELLED"}
-        try:
-            if event.type != "ESC":
-                state = self._advance(context) if event.type == "TIMER" else {"RUNNING_MODAL"}
-        finally:
-            if "RUNNING_MODAL" not in state:
-                self.cancel(context)
-        if self._shown != backend.progress:
-            self._shown = backend.progress
-            _redraw(context)
-        return {"PASS_THROUGH"} if "RUNNING_MODAL" in state else state
+    span: IntProperty(**_SPAN)
 
-    def cancel(self, context: bpy.types.Context) -> None:
-        """Also called by Blender when it loads a file or closes the window."""
-        if backend.request is self._gap.request:
-            backend.cancel()
-        if self._timer:
-            context.window_manager.event_timer_remove(self._timer)
-        _redraw(context)
+    def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
+        found, spans = _offer(obj, self.span)
+        request = found.gap.request
+        seed = hash((request.seed, *(float(slot.picked.motion.root.sum()) for slot in found.slots if slot.picked)))
+        return offer.fill(found, spans, like=True, seed=seed % MAX_SEED, candidates=max(request.candidates, 2))
+
+
+class SetSpan(Job, bpy.types.Operator):
+    """Say what is to happen in this span"""
+
+    bl_idname = "motionfill.set_span"
+    bl_label = "Set Span"
+
+    span: IntProperty(**_SPAN)
+    mode: EnumProperty(**settings.MODE, options=_FORGET)
+    hint: EnumProperty(**settings.HINT, options=_FORGET)
+
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return {item[0]: item[2] for item in settings.MODE["items"]}[properties.mode]
+
+    def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
+        found, spans = _offer(obj, self.span)
+        stale = set(spans)
+        for index in spans:
+            slot = found.slots[index]
+            hint = settings.hint_index(self.hint) if given(self, "hint") else slot.hint
+            # Its neighbours must now arrive and leave at another speed.
+            if self.mode != slot.mode:
+                edges = {slot.span.first, slot.span.last}
+                stale |= {i for i, other in enumerate(found.slots) if edges & {other.span.first, other.span.last}}
+            found = found.with_mode(index, self.mode, hint)
+        return offer.fill(found, sorted(stale))
 
 
 class Cancel(bpy.types.Operator):
-    """Stop the fill and leave the action as it is"""
+    """Stop making candidates"""
 
     bl_idname = "motionfill.cancel"
     bl_label = "Cancel"
@@ -150,37 +111,42 @@ class Cancel(bpy.types.Operator):
 
 
 class Choose(bpy.types.Operator):
-    """Preview another candidate"""
+    """Preview this candidate"""
 
     bl_idname = "motionfill.choose"
     bl_label = "Choose Candidate"
     bl_options = {"UNDO"}
 
     index: IntProperty(name="Index", description="0 is the most likely motion")
+    span: IntProperty(**_SPAN)
 
-    @_reporting
+    @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = armature.active(context)
-        if not (offer := offer_for(obj)):
-            raise MotionFillError("There are no candidates for this armature. Click Fill Gap first.")
-        if not 0 <= self.index < len(offer.result.candidates):
-            raise MotionFillError(
-                f"There is no candidate {self.index}. Choose 0 to {len(offer.result.candidates) - 1}."
-            )
-        offer.show(obj, self.index)
+        found, spans = _offer(obj, self.span)
+        count = max(*(len(found.slots[span].options) for span in spans), 1)
+        if not 0 <= self.index < count:
+            raise MotionFillError(f"There is no candidate {self.index}. Choose 0 to {count - 1}.")
+        found = found.picking([self.index if span in spans else slot.pick for span, slot in enumerate(found.slots)])
+        showing.show(obj, found)
+        for warning in showing.unreached(found):
+            self.report({"WARNING"}, warning)
         return {"FINISHED"}
 
 
 class Accept(bpy.types.Operator):
-    """Keep the previewed motion"""
+    """Keep the previewed motion, as keys that you can edit"""
 
     bl_idname = "motionfill.accept"
     bl_label = "Accept"
     bl_options = {"UNDO"}
 
-    @_reporting
+    every_frame: BoolProperty(**settings.EVERY_FRAME, options=_FORGET)
+    tolerance: FloatProperty(**settings.TOLERANCE, options=_FORGET)
+
+    @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        preview.accept(armature.active(context))
+        accepting.accept(armature.active(context), None if self.every_frame else self.tolerance / 1000)
         return {"FINISHED"}
 
 
@@ -191,10 +157,12 @@ class Discard(bpy.types.Operator):
     bl_label = "Discard"
     bl_options = {"UNDO"}
 
-    @_reporting
+    @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        preview.discard(armature.active(context))
+        obj = armature.active(context)
+        with curves.editing(obj) as pose:
+            preview.discard(obj, pose)
         return {"FINISHED"}
 
 
-CLASSES = (FillGap, Cancel, Choose, Accept, Discard)
+CLASSES = (FillGap, MoreLikeThis, SetSpan, Cancel, Choose, Accept, Discard)

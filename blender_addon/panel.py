@@ -1,75 +1,150 @@
-"""The sidebar panel."""
-
-import textwrap
+"""The sidebar."""
 
 import bpy
 
-from . import preview
+from . import curves, ledger, picker, preview, summary, tools
 from .connection import backend
-from .operators import offer_for
+from .picker import paragraph
+from .shared import skeleton
+
+_FILL_SETTINGS = (
+    "candidates", "variety", "seed", "sampler", "population", "generations", "hint", "replace_keys", "selected_only",
+    "loop",
+)  # fmt: skip
+_JOINT_NAMES = {
+    "hip": "Thigh", "knee": "Shin", "ankle": "Foot", "foot": "Toe", "shoulder": "Arm", "elbow": "Forearm",
+    "wrist": "Hand",
+}  # fmt: skip
 
 
-def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str) -> None:
-    column = layout.column(align=True)
-    column.scale_y = 0.8
-    letters = int(context.region.width / context.preferences.system.ui_scale / 6.5) - 11
-    for index, line in enumerate(textwrap.wrap(text, max(letters, 12))):
-        column.label(text=line, icon="BLANK1" if index else icon, translate=False)
+def _armature(context: bpy.types.Context) -> bpy.types.Object | None:
+    obj = context.view_layer.objects.active
+    return obj if obj and obj.type == "ARMATURE" else None
 
 
-class Sidebar(bpy.types.Panel):
-    bl_idname = "MOTIONFILL_PT_sidebar"
-    bl_label = "MotionFill"
+class _Panel:
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "MotionFill"
 
-    def draw(self, context: bpy.types.Context) -> None:
-        obj = context.view_layer.objects.active
-        if backend.request:
-            self.layout.label(text="Starting the backend…" if backend.progress is None else "Filling…")
-            self.layout.progress(factor=backend.progress or 0, text=f"{backend.progress or 0:.0%}")
-            self.layout.operator("motionfill.cancel", icon="CANCEL")
-        elif not obj or obj.type != "ARMATURE":
-            _paragraph(self.layout, context, "Select a character's armature.", "INFO")
-        elif preview.record(obj):
-            self._draw_preview(context, obj)
-        else:
-            self._draw_settings(context, obj)
 
-    def _draw_settings(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
+class Sidebar(_Panel, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_sidebar"
+    bl_label = "MotionFill"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        obj = _armature(context)
+        if preview.record(obj):
+            picker.draw(self.layout, context, obj)
+        if backend.request:
+            row = self.layout.row(align=True)
+            row.progress(
+                factor=backend.progress or 0, text="Starting the backend…" if backend.progress is None else "Working…"
+            )
+            row.operator("motionfill.cancel", text="", icon="CANCEL")
+        elif not obj:
+            paragraph(self.layout, context, "Select a character's armature.", "INFO")
+        elif not preview.record(obj):
+            self._draw_fill(context, obj)
+
+    def _draw_fill(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         layout, settings = self.layout, context.scene.motionfill
         button = layout.row()
-        button.scale_y = 1.6
+        button.scale_y, button.alert = 1.6, settings.replace_keys
         fill = button.operator("motionfill.fill_gap", icon="ARMATURE_DATA")
-        fill.candidates, fill.variety, fill.seed = settings.candidates, settings.variety, settings.seed
-        _paragraph(layout, context, "Fills between the selected keys, or around the playhead.", "INFO")
+        for name in _FILL_SETTINGS:
+            setattr(fill, name, getattr(settings, name))
+        paragraph(layout, context, summary.describe(obj, context.scene.frame_current_final), "KEYFRAME")
         column = layout.column(align=True)
         column.prop(settings, "candidates")
         column.prop(settings, "variety", slider=True)
         column.prop(settings, "seed")
+        column.prop(settings, "hint", text="")
+        layout.operator("motionfill.suggest_length", icon="TIME")
+        if found := tools.suggestions.get(obj.session_uid):
+            column = layout.box().column(align=True)
+            for one in found[:8]:
+                column.label(text=f"{one.first:g} to {one.last:g}: {one.frames} frames, not {one.last - one.first:g}")
+            move = column.operator("motionfill.suggest_length", text="Move Keys")
+            move.frame_start, move.frame_end, move.move_keys = found[0].first, found[-1].last, True
+        if curves.stored(obj, ledger.NAME):
+            row = layout.split(factor=0.7, align=True)
+            row.operator("motionfill.clear_generated", icon="TRASH")
+            row.operator("motionfill.clear_generated", text="Here").here = True
+
+
+class _Part(_Panel):
+    bl_parent_id = Sidebar.bl_idname
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool(_armature(context))
+
+
+class Direction(_Part, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_direction"
+    bl_label = "Direction"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, character = self.layout, context.view_layer.objects.active.motionfill
+        column = layout.column(align=True)
+        for name in ("selected_only", "loop", "replace_keys"):
+            column.prop(context.scene.motionfill, name)
+        layout.prop(character, "in_place")
+        layout.prop(character, "path")
         row = layout.split(factor=0.7, align=True)
-        row.prop(obj.motionfill, "floor")
-        row.prop(obj.motionfill, "auto_floor", toggle=True)
+        row.prop(character, "floor")
+        row.prop(character, "auto_floor", toggle=True)
+        for index, pin in enumerate(character.pins):
+            column = layout.column(align=True)
+            row = column.row(align=True)
+            row.prop(pin, "joint", text="")
+            row.prop(pin, "target", text="")
+            row.operator("motionfill.remove_pin", text="", icon="X").index = index
+            row = column.row(align=True)
+            row.prop(pin, "frame_start")
+            row.prop(pin, "frame_end")
+        layout.operator("motionfill.add_pin", icon="PINNED")
 
-    def _draw_preview(self, context: bpy.types.Context, obj: bpy.types.Object) -> None:
-        layout, record, offer = self.layout, preview.record(obj), offer_for(obj)
+
+class Advanced(_Part, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_advanced"
+    bl_label = "Sampler and Keys"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings = self.layout, context.scene.motionfill
+        layout.row().prop(settings, "sampler", expand=True)
+        column = layout.column(align=True)
+        column.prop(settings, "population")
+        column.prop(settings, "generations")
+        layout.prop(settings, "every_frame")
         row = layout.row()
-        row.label(text=f"Preview: frames {record['start']:g} to {record['end']:g}")
-        row.operator("screen.animation_play", text="", icon="PAUSE" if context.screen.is_animation_playing else "PLAY")
-        if offer and record["count"] > 1:
-            index, count = record["index"], record["count"]
-            row = layout.row(align=True)
-            row.operator("motionfill.choose", text="", icon="TRIA_LEFT").index = (index - 1) % count
-            middle = row.row()
-            middle.label(text=f"  {index + 1} of {count}" + ("" if index else ", most likely"))
-            row.operator("motionfill.choose", text="", icon="TRIA_RIGHT").index = (index + 1) % count
-        for warning in offer.result.warnings[:3] if offer else ():
-            _paragraph(layout.box(), context, warning, "ERROR")
+        row.active = not settings.every_frame
+        row.prop(settings, "tolerance")
+
+
+class Bones(_Part, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_bones"
+    bl_label = "Bones"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, obj = self.layout, context.view_layer.objects.active
+        row = layout.split(factor=0.7, align=True)
+        row.operator("motionfill.find_bones", icon="VIEWZOOM")
+        row.prop(obj.motionfill, "auto_bones", toggle=True)
+        column = layout.column(align=True)
+        for joint in sorted(
+            skeleton.JOINTS, key=lambda name: (name[0] * (name[1] == "_"), skeleton.JOINTS.index(name) > 11)
+        ):
+            side, _, part = joint.rpartition("_")
+            label = f"{side.upper()} {_JOINT_NAMES.get(part, part.title())}".strip()
+            row = column.split(factor=0.33, align=True)
+            row.label(text=label)
+            row.prop_search(obj.motionfill.bones, joint, obj.data, "bones", text="")
         row = layout.row(align=True)
-        row.scale_y = 1.6
-        row.operator("motionfill.accept", icon="CHECKMARK")
-        row.operator("motionfill.discard", icon="X")
+        row.operator("motionfill.load_bones")
+        row.operator("motionfill.save_bones")
 
 
-CLASSES = (Sidebar,)
+CLASSES = (Sidebar, Direction, Advanced, Bones)

@@ -1,25 +1,74 @@
 """What the animator can set: in the preferences, for the scene, and for each character."""
 
+from typing import Any
+
 import bpy
-from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 
-from .shared.jobs import MAX_CANDIDATES, MAX_SEED, MAX_VARIETY
+from .shared import jobs, skeleton
+from .shared.actions import ACTIONS
 
-CANDIDATES = {
-    "name": "Candidates",
-    "description": "How many motions to offer. The first is the most likely, and the rest are random draws",
-    "default": 8,
-    "min": 1,
-    "max": MAX_CANDIDATES,
-}
-VARIETY = {
-    "name": "Variety",
-    "description": "Draw this many extra motions for each candidate, and offer the most different. 0 is plain sampling",
-    "default": 1.0,
-    "min": 0,
-    "max": MAX_VARIETY,
-}
-SEED = {"name": "Seed", "description": "Another seed gives other random draws", "min": 0, "max": MAX_SEED}
+
+def _setting(name: str, description: str, **more: Any) -> dict[str, Any]:
+    return {"name": name, "description": description, **more}
+
+
+CANDIDATES = _setting(
+    "Candidates", "How many motions to offer. The first is the most likely", default=8, min=1, max=jobs.MAX_CANDIDATES
+)
+VARIETY = _setting(
+    "Variety", "How far the candidates are made to differ. 0 is plain sampling", default=1, min=0, max=jobs.MAX_VARIETY
+)
+SEED = _setting("Seed", "Another seed gives other candidates", min=0, max=jobs.MAX_SEED)
+SAMPLER = _setting(
+    "Sampler",
+    "The model that makes the motion",
+    items=[
+        ("DIFFUSION", "Diffusion", "The most faithful"),
+        ("VAE", "VAE", "Quicker, and smoother"),
+        ("GAN", "GAN", "Quicker, and livelier"),
+    ],
+)
+POPULATION = _setting(
+    "Samples", "In each generation of the search for variety", default=jobs.POPULATION, min=2, max=jobs.MAX_POPULATION
+)
+GENERATIONS = _setting(
+    "Generations", "Of the search for variety", default=jobs.GENERATIONS, min=0, max=jobs.MAX_GENERATIONS
+)
+HINT = _setting(
+    "Hint",
+    "The kind of action to show",
+    items=[("ANY", "Any Action", "Whatever suits the poses"), *((name.upper(), name.title(), "") for name in ACTIONS)],
+)
+MODE = _setting(
+    "Mode",
+    "What happens in a span",
+    items=[
+        ("FILL", "Fill", "Generate motion"),
+        ("KEEP", "Keep", "Leave the curves as they are"),
+        ("HOLD", "Hold", "Stay in the first pose until the next"),
+    ],
+)
+REPLACE_KEYS = _setting("Replace Keys in Range", "Regenerate all between the range's ends, your own keys included")
+SELECTED_ONLY = _setting("Selected Bones Only", "The other bones keep their curves")
+LOOP = _setting("Loop", "Flow from the range's last pose into its first, which must be the same pose")
+EVERY_FRAME = _setting("Key Every Frame", "Accept a key on every frame, in place of a few Bézier keys")
+TOLERANCE = _setting(
+    "Tolerance (mm)", "How far a joint may stray from the preview, at human size", default=5, min=0.1, max=50
+)
+_LINKABLE: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
+
+
+def hint_index(name: str) -> int:
+    return jobs.NO_HINT if name == "ANY" else ACTIONS.index(name.lower())
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -37,24 +86,88 @@ class SceneSettings(bpy.types.PropertyGroup):
     candidates: IntProperty(**CANDIDATES, options=set())
     variety: FloatProperty(**VARIETY, options=set())
     seed: IntProperty(**SEED, options=set())
+    sampler: EnumProperty(**SAMPLER, options=set())
+    population: IntProperty(**POPULATION, options=set())
+    generations: IntProperty(**GENERATIONS, options=set())
+    hint: EnumProperty(**HINT, options=set())
+    replace_keys: BoolProperty(**REPLACE_KEYS, options=set())
+    selected_only: BoolProperty(**SELECTED_ONLY, options=set())
+    loop: BoolProperty(**LOOP, options=set())
+    every_frame: BoolProperty(**EVERY_FRAME, options=set())
+    tolerance: FloatProperty(**TOLERANCE, options=set())
+    trails: BoolProperty(name="Trails", description="Draw each candidate's path", default=True, options=set())
+    ghosts: BoolProperty(name="Ghosts", description="Draw the other candidates' poses", default=True, options=set())
+
+
+class Pin(bpy.types.PropertyGroup):
+    joint: EnumProperty(
+        name="Pin",
+        items=[
+            ("l_wrist", "Left Hand", ""),
+            ("r_wrist", "Right Hand", ""),
+            ("l_ankle", "Left Foot", ""),
+            ("r_ankle", "Right Foot", ""),
+        ],
+        **_LINKABLE,
+    )
+    frame_start: IntProperty(name="From", **_LINKABLE)
+    frame_end: IntProperty(name="To", **_LINKABLE)
+    target: PointerProperty(
+        type=bpy.types.Object, name="On", description="Where to hold it. Without one, it stays put", **_LINKABLE
+    )
 
 
 def _floor_edited(self: "CharacterSettings", context: bpy.types.Context) -> None:
     self.auto_floor = False
 
 
+def _bone_edited(self: "BoneMap", context: bpy.types.Context) -> None:
+    self.id_data.motionfill.auto_bones = False
+
+
+class BoneMap(bpy.types.PropertyGroup):
+    __annotations__ = {joint: StringProperty(name=joint, update=_bone_edited, **_LINKABLE) for joint in skeleton.JOINTS}
+
+
 class CharacterSettings(bpy.types.PropertyGroup):
     auto_floor: BoolProperty(
-        name="Auto", description="Find the floor from where the feet rest in the action", default=True, options=set()
+        name="Auto", description="Find the floor from where the feet rest in the action", default=True, **_LINKABLE
     )
     floor: FloatProperty(
-        name="Floor", description="World height of the floor", subtype="DISTANCE", update=_floor_edited, options=set()
+        name="Floor", description="World height of the floor", subtype="DISTANCE", update=_floor_edited, **_LINKABLE
+    )
+    auto_bones: BoolProperty(name="Auto", description="Find the bones for each fill", default=True, **_LINKABLE)
+    bones: PointerProperty(type=BoneMap, **_LINKABLE)
+    pins: CollectionProperty(type=Pin, options=set(), override={"LIBRARY_OVERRIDABLE", "USE_INSERTION"})
+    path: PointerProperty(
+        type=bpy.types.Object,
+        name="Follow",
+        description="A curve to travel along between the key poses",
+        poll=lambda _, obj: obj.type == "CURVE",
+        **_LINKABLE,
+    )
+    in_place: EnumProperty(
+        name="In Place",
+        description="Whether the character walks on the spot, as in a game's cycle",
+        items=[
+            ("AUTO", "Auto", "When the hips stay put through a whole cycle of strides"),
+            ("ALWAYS", "Yes", "Even for a single stride"),
+            ("NEVER", "No", "Feet that are down stay where they are"),
+        ],
+        **_LINKABLE,
     )
 
     def show_found_floor(self, height: float) -> None:
-        if self.auto_floor:
+        if self.auto_floor and abs(self.floor - height) > 1e-6:
             self.floor = height
             self.auto_floor = True
 
+    def show_bones(self, names: list[str], found: bool) -> None:
+        for joint, name in zip(skeleton.JOINTS, names, strict=True):
+            if getattr(self.bones, joint) != name:
+                setattr(self.bones, joint, name)
+        if self.auto_bones != found:
+            self.auto_bones = found
 
-CLASSES = (Preferences, SceneSettings, CharacterSettings)
+
+CLASSES = (Preferences, SceneSettings, Pin, BoneMap, CharacterSettings)

@@ -6,10 +6,10 @@ import bpy
 import numpy as np
 
 from . import curves
-from .curves import AUTO_CLAMPED, BEZIER, CONSTANT, FREE, KEY, LINEAR, SAME_TIME
+from .curves import ALIGNED, AUTO_CLAMPED, BEZIER, CONSTANT, FREE, KEY, LINEAR, SAME_TIME
 
 _POINTS = ("co", "handle_left", "handle_right")
-_ROW = np.dtype((np.void, KEY.itemsize))
+ROW = np.dtype((np.void, KEY.itemsize))
 NEAREST_KEY = 0.05  # frames; nothing is generated closer than this to a key of the animator's
 
 
@@ -23,6 +23,21 @@ class Edit:
     values: np.ndarray
     sign: np.ndarray
     offset: np.ndarray
+    stretches: np.ndarray  # (S, 2) the first and last time of each part of the range that is written
+    drops: np.ndarray  # (N, 2) time and value of the keys that give way
+    knots: np.ndarray | None = None  # (T,) the times that get a key, if not all do
+    slopes: np.ndarray | None = None  # (T, 2) into and out of each knot
+
+    def inside(self, times: np.ndarray) -> np.ndarray:
+        """Which of some times lie between the ends of a stretch."""
+        return (
+            (times[:, None] > self.stretches[:, 0] + SAME_TIME) & (times[:, None] < self.stretches[:, 1] - SAME_TIME)
+        ).any(1)
+
+    @property
+    def written(self) -> np.ndarray:
+        """The times (T,) that lie in a stretch, ends included."""
+        return ((self.times[:, None] >= self.stretches[:, 0]) & (self.times[:, None] <= self.stretches[:, 1])).any(1)
 
 
 def new_keys(times: np.ndarray, values: np.ndarray, interpolation: int = BEZIER) -> np.ndarray:
@@ -35,13 +50,22 @@ def new_keys(times: np.ndarray, values: np.ndarray, interpolation: int = BEZIER)
 
 
 def in_order(*parts: np.ndarray) -> np.ndarray:
-    keys = np.concatenate([part.view(_ROW) for part in parts])  # as plain bytes, which copy many times faster
+    keys = np.concatenate([part.view(ROW) for part in parts])  # as plain bytes, which copy many times faster
     return keys[np.argsort(keys.view(KEY)["co"][:, 0], kind="stable")].view(KEY)
 
 
+def among(keys: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which keys have exactly one of these times and values (N, 2)."""
+    ours, theirs = (np.ascontiguousarray(part, "<f4").view("<u8")[:, 0] for part in (keys["co"], points))
+    return np.isin(ours, theirs)
+
+
+def rows_of(keys: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return np.searchsorted(times, keys["co"][:, 0] - SAME_TIME).clip(max=len(times) - 1)
+
+
 def respelled(keys: np.ndarray, times: np.ndarray, sign: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    keys = keys.copy()
-    row = np.searchsorted(times, keys["co"][:, 0] - SAME_TIME).clip(max=len(times) - 1)
+    keys, row = keys.copy(), rows_of(keys, times)
     for name in _POINTS:
         keys[name][:, 1] = sign[row] * keys[name][:, 1] + offset[row]
     return keys
@@ -85,52 +109,63 @@ def _with_key_at(curve: bpy.types.FCurve, keys: np.ndarray, time: float) -> np.n
     return in_order(keys, new)
 
 
+def _ends(keys: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """The rows (S, 2) of the keys at both ends of each stretch."""
+    return np.searchsorted(keys["co"][:, 0], stretches - NEAREST_KEY / 2)
+
+
 def spliced(curve: bpy.types.FCurve, original: np.ndarray, edit: Edit) -> np.ndarray:
     """The keys that `curve` should have in place of its `original` ones. Write them with `write_keeping_outside`."""
-    keys = original.copy()
-    if not len(keys):
-        return new_keys(edit.times, edit.values)
-    for time in edit.times[[0, -1]]:
-        keys = _with_key_at(curve, keys, time)
-    if curve.extrapolation == "LINEAR":  # only a Bézier end key takes its slope from a handle, not from its neighbour
-        for index, name, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
-            time = keys["co"][index, 0]
-            if abs(time - edit.times[index]) <= SAME_TIME:
-                keys[name][index], keys["interpolation"][index] = (time + step, curve.evaluate(time + step)), BEZIER
-
-    keys = respelled(keys, edit.times, edit.sign, edit.offset)
-    free = ~curves.near(edit.times, keys["co"][:, 0], NEAREST_KEY)
+    keys, wanted = original.copy(), edit.written if edit.knots is None else edit.written & edit.knots
+    if len(keys):
+        for time in edit.stretches.ravel():
+            keys = _with_key_at(curve, keys, time)
+        if curve.extrapolation == "LINEAR":  # only a Bézier end key takes its slope from a handle, not its neighbour
+            for index, name, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
+                time = keys["co"][index, 0]
+                if abs(time - edit.stretches[index, index]) <= SAME_TIME:
+                    keys[name][index], keys["interpolation"][index] = (time + step, curve.evaluate(time + step)), BEZIER
+        baked = edit.inside(keys["co"][:, 0]) & ~curves.near(keys["co"][:, 0], original["co"][:, 0])
+        keys = respelled(keys[~among(keys, edit.drops) & ~baked], edit.times, edit.sign, edit.offset)
+    free = wanted & ~curves.near(edit.times, keys["co"][:, 0], NEAREST_KEY)
     keys = in_order(keys, new_keys(edit.times[free], edit.values[free]))
-    first, last = _ends(keys, edit.times[0], edit.times[-1])
-    keys["interpolation"][first:last] = BEZIER
-    keys["handle_left_type"][first + 1 : last] = keys["handle_right_type"][first + 1 : last] = AUTO_CLAMPED
-    for index, name, step in ((first, "handle_right", 1), (last, "handle_left", -1)):
-        keys[name][index] = (2 * keys["co"][index] + keys["co"][index + step]) / 3
+
+    for first, last in _ends(keys, edit.stretches):
+        part = keys[first : last + 1]
+        steps = np.diff(part["co"].astype(float), axis=0) / 3
+        leaving, arriving, kind = steps, steps, AUTO_CLAMPED
+        if edit.slopes is not None:
+            slopes, kind = edit.slopes[rows_of(part, edit.times)], ALIGNED
+            leaving, arriving = (
+                steps[:, :1] * np.column_stack([np.ones(len(s)), s]) for s in (slopes[:-1, 1], slopes[1:, 0])
+            )
+        part["interpolation"][:-1] = BEZIER
+        part["handle_right"][:-1], part["handle_left"][1:] = part["co"][:-1] + leaving, part["co"][1:] - arriving
+        for name in ("handle_left_type", "handle_right_type"):
+            part[name][1:-1] = kind
+            if edit.slopes is not None:
+                part[name][[0, -1]] = part[name][slopes[:, 0] != slopes[:, 1]] = FREE
     return keys
 
 
-def _ends(keys: np.ndarray, start: float, end: float) -> tuple[int, int]:
-    times = keys["co"][:, 0]
-    return int(abs(times - start).argmin()), int(abs(times - end).argmin())
-
-
-def write_keeping_outside(curve: bpy.types.FCurve, keys: np.ndarray, start: float, end: float) -> None:
+def write_keeping_outside(curve: bpy.types.FCurve, keys: np.ndarray, stretches: np.ndarray) -> None:
     """New keys move the automatic handles of old ones, several keys away. Free just those that would move."""
-    first, last = _ends(keys, start, end)
-    segments = np.arange(len(keys) - 1)
-    shaped = (keys["interpolation"][:-1] == BEZIER) & ((segments < first) | (segments >= last))
+    firsts, lasts = _ends(keys, stretches).T
+    segments = np.arange(len(keys) - 1)[:, None]
+    shaped = (keys["interpolation"][:-1] == BEZIER) & ~((segments >= firsts) & (segments < lasts)).any(1)
     extended = curve.extrapolation == "LINEAR"
     matters = {"handle_left": np.append(extended, shaped), "handle_right": np.append(shaped, extended)}
-    # A change spreads outward from the range, so holding the range's own ends is often enough.
+    # A change spreads outward from a stretch, so holding its own ends is often enough.
     keys, held = keys.copy(), np.zeros(len(keys), bool)
-    held[first], held[last] = matters["handle_left"][first], matters["handle_right"][last]
+    held[firsts], held[lasts] = matters["handle_left"][firsts], matters["handle_right"][lasts]
     while True:
         keys["handle_left_type"][held] = keys["handle_right_type"][held] = FREE
         curves.write(curve, keys)
         curve.update()
         held[:] = False
         for name, rows in matters.items():
-            held |= rows & ~np.isclose(curves.column(curve, name), keys[name], rtol=3e-7, atol=1e-6).all(1)
+            if rows.any():
+                held |= rows & (abs(curves.column(curve, name) - keys[name]) > 1e-6 + 3e-7 * abs(keys[name])).any(1)
         held &= (keys["handle_left_type"] != FREE) | (keys["handle_right_type"] != FREE)
         if not held.any():
             return

@@ -1,83 +1,105 @@
-"""The channels that a fill writes: each body bone's rotation, and one bone's location."""
+"""The channels that a fill writes, as the animator left them."""
 
 from dataclasses import dataclass
 
 import bpy
 import numpy as np
 
-from . import armature, curves
-from .shared.channels import respell, to_channels
+from . import curves
+from .controls import Control
+from .keyposes import Keys
+from .shared import rotations as rot
+from .shared.channels import from_channels, respell, to_channels
 from .shared.easing import ease_through
 from .shared.errors import MotionFillError
-from .shared.rig import Posing, Rig
 
 
 @dataclass(frozen=True)
 class Track:
-    """A bone's rotation or location, as the animator left it, at the range's frames."""
+    """A control at the range's frames."""
 
-    bone: int
-    mode: str | None  # the rotation mode; None for a location
+    control: Control
     addresses: list[curves.Address]
-    values: np.ndarray  # (T, C)
-    keyed: np.ndarray  # (T, C) bool
+    values: np.ndarray  # (T, C) in the action
+    keyed: np.ndarray  # (T, C) bool: by the animator
+    drops: list[np.ndarray]  # for each channel, the time and value (N, 2) of the keys that a fill may take out
+    stepped: bool
 
-    def through_keys(self, posing: Posing, times: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, ...]:
+    def smoothed(self, frames: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Straight lines between the animator's keys, in place of steps or an earlier fill."""
+        fixed, values = self.keyed | known[:, None], self.values.copy()
+        if self.control.mode == "QUATERNION":
+            rows = fixed.all(1)
+            # Opposite signs may be a turn the long way round, but not between steps, nor if the line meets zero.
+            limit = 0 if self.stepped else -0.95
+            flips = np.append(
+                False, rot.dot(*(rot.unit(values[rows][part]) for part in (np.s_[1:], np.s_[:-1])))[:, 0] < limit
+            )
+            values[rows] *= np.where(np.cumsum(flips) % 2, -1, 1)[:, None]
+        return np.column_stack(
+            [np.interp(frames, frames[f], column[f]) for column, f in zip(values.T, fixed.T, strict=True)]
+        )
+
+    def combined(self, wanted: np.ndarray, shown: np.ndarray, influence: float) -> np.ndarray:
+        """The action's values that turn `shown` into `wanted`, when the NLA combines it with the strips below."""
+        mode = self.control.mode
+        if mode == "QUATERNION":
+            own = rot.from_rotvec(influence * rot.to_rotvec(from_channels(self.values, mode)))
+            new = own @ rot.transpose(from_channels(shown, mode)) @ from_channels(wanted, mode)
+            return to_channels(rot.from_rotvec(rot.to_rotvec(new) / influence), mode)
+        if mode:
+            sign, offset = respell(np.vstack([shown[:1], wanted]), mode)
+            wanted = sign[1:] * wanted + offset[1:]
+        return self.values + (wanted - shown) / influence
+
+    def through_keys(self, values: np.ndarray, times: np.ndarray, made: np.ndarray) -> tuple[np.ndarray, ...]:
         """New values that meet every key exactly, with the sign and offset that respell those keys. All (T, C)."""
-        fixed = self.keyed | known[:, None]
-        whole = fixed.all(1)
-        partly = fixed.any(1) & ~whole
-        values = to_channels(posing.rotations[self.bone], self.mode) if self.mode else posing.location.copy()
-        values[whole] = self.values[whole]
+        mode, fixed, values = self.control.mode, self.keyed | ~made[:, None], values.copy()
+        inner = fixed.any(1) & made
+        values[~made] = self.values[~made]
         sign, offset = np.ones_like(values), np.zeros_like(values)
-        if self.mode:
-            sign, offset = respell(values, self.mode)
+        if mode:
+            sign, offset = respell(values, mode, made | np.append(False, made[:-1]))
             values = sign * values + offset
-            for row in np.flatnonzero(partly):
-                signs, offsets = respell(np.stack([values[row], self.values[row]]), self.mode)
+            for row in np.flatnonzero(inner):
+                signs, offsets = respell(np.stack([values[row], self.values[row]]), mode)
                 sign[row], offset[row] = signs[1], offsets[1]
-        for axis in np.flatnonzero(fixed[partly].any(0)):
+        for axis in np.flatnonzero(fixed[inner].any(0)):
             misses = (sign * self.values + offset - values)[fixed[:, axis], axis]
             values[:, axis] += ease_through(times, fixed[:, axis], misses)
         return values, sign, offset
 
 
-def _check_writable(obj: bpy.types.Object, addresses: list[curves.Address], start: float, end: float) -> None:
-    existing, animation = curves.by_address(obj), obj.animation_data
-    for curve in (existing[address] for address in addresses if address in existing):
-        if curve.lock or curve.mute or (curve.group and (curve.group.lock or curve.group.mute)):
-            raise MotionFillError(f"The curve of {curve.data_path} is locked or muted. Unlock and enable it.")
-        first, last = curve.range()
-        covered = first <= start + curves.SAME_TIME and last >= end - curves.SAME_TIME
-        if curve.sampled_points or any(not (m.mute or (m.type == "CYCLES" and covered)) for m in curve.modifiers):
-            raise MotionFillError(
-                f"The curve of {curve.data_path} has a modifier or samples. Mute it, or bake it to keys."
-            )
-    # A new curve would hide what the NLA plays on that channel, on every frame.
-    for track in animation.nla_tracks if animation.use_nla else ():
-        for strip in (strip for strip in track.strips if strip.action and not strip.mute and not track.mute):
-            played = getattr(curves.holder(strip), "fcurves", ())
-            if hidden := {(curve.data_path, curve.array_index) for curve in played} & (set(addresses) - set(existing)):
-                raise MotionFillError(
-                    f"{min(hidden)[0]} is animated only by the NLA track '{track.name}'. Key it too, or mute the track."
-                )
+def _check_writable(curve: bpy.types.FCurve, start: float, end: float) -> None:
+    if curve.lock or curve.mute or (curve.group and (curve.group.lock or curve.group.mute)):
+        raise MotionFillError(f"The curve of {curve.data_path} is locked or muted. Unlock and enable it.")
+    first, last = curve.range()
+    covered = first <= start + curves.SAME_TIME and last >= end - curves.SAME_TIME
+    if curve.sampled_points or any(not (m.mute or (m.type == "CYCLES" and covered)) for m in curve.modifiers):
+        raise MotionFillError(f"The curve of {curve.data_path} has a modifier or samples. Mute it, or bake it to keys.")
 
 
-def read_tracks(obj: bpy.types.Object, rig: Rig, posed: list[int], mover: int, frames: np.ndarray) -> list[Track]:
-    """The location comes last."""
-    existing, bones = curves.by_address(obj), {bone: obj.pose.bones[rig.names[bone]] for bone in posed}
-
-    def track(bone: int, mode: str | None, addresses: list[curves.Address]) -> Track:
-        values, keyed = np.empty((len(frames), len(addresses))), np.zeros((len(frames), len(addresses)), bool)
-        for axis, address in enumerate(addresses):
-            if (curve := existing.get(address)) and curve.keyframe_points:
-                values[:, axis] = [curve.evaluate(frame) for frame in frames]
-                keyed[:, axis] = curves.near(frames, curves.column(curve, "co")[:, 0])
-            else:
-                values[:, axis] = curves.get_value(obj, address)
-        return Track(bone, mode, addresses, values, keyed)
-
-    tracks = [track(index, bone.rotation_mode, armature.rotation_address(bone)) for index, bone in bones.items()]
-    tracks.append(track(mover, None, armature.location_address(bones[mover])))
-    _check_writable(obj, [address for one in tracks for address in one.addresses], frames[0], frames[-1])
-    return tracks
+def read_track(
+    keys: Keys,
+    control: Control,
+    addresses: list[curves.Address],
+    frames: np.ndarray,
+    unkeyed: np.ndarray,
+    replacing: bool,
+) -> Track:
+    """`unkeyed` (T, C) is what a channel holds if the action has no keys for it."""
+    values, keyed, drops, stepped = unkeyed.copy(), np.zeros(unkeyed.shape, bool), [], False
+    times = keys.clock.to_action(frames)
+    for axis, address in enumerate(addresses):
+        (points, generated), curve = keys.points(address), keys.curves.get(address)
+        inside = (points[:, 0] > times[0] + curves.SAME_TIME) & (points[:, 0] < times[-1] - curves.SAME_TIME)
+        gives_way = inside & (generated | replacing)
+        drops.append(points[gives_way])
+        if curve:
+            _check_writable(curve, times[0], times[-1])
+        if curve and len(points):
+            values[:, axis] = list(map(curve.evaluate, times.tolist()))
+            keyed[:, axis] = curves.near(times, points[~gives_way & ~generated, 0])
+            crossing = (points[1:, 0] > times[0]) & (points[:-1, 0] < times[-1])
+            stepped |= bool((curves.column(curve, "interpolation")[:-1][crossing] == curves.CONSTANT).any())
+    return Track(control, addresses, values, keyed, drops, stepped)

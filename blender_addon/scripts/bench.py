@@ -6,16 +6,15 @@ from collections import defaultdict
 import bpy
 import numpy as np
 import takes
-from bl_ext.user_default.motionfill import armature
-from bl_ext.user_default.motionfill.shared.mapping import MISSING, map_rig
+from bl_ext.user_default.motionfill import bonemap, standin
 
 CONTEXT = 10
 
 
 def _joints(obj: bpy.types.Object, frames: np.ndarray) -> np.ndarray:
-    rig = armature.read_rig(obj)
-    with armature.sampler(obj, rig) as sample:
-        return sample(frames).world[:, [bone for bone in map_rig(rig).bones if bone != MISSING]][..., :3, 3]
+    names = [name for name in bonemap.names_of(*bonemap.find(obj, True)) if name]
+    with standin.stand_in(obj) as stand:
+        return stand.sample(names, frames)[0].world[..., :3, 3]
 
 
 def _cases(count: int, fps: int) -> list[tuple[str, np.ndarray, int, int]]:

@@ -23,8 +23,8 @@ def keep_only(obj: bpy.types.Object, points: dict[curves.Address, np.ndarray], f
         keys["type"] = 0
         curves.write(curve, keys)
         curve.update()
-    with curves.keeping_unkeyed_pose(obj, {}):
-        pass
+    with curves.editing(obj) as pose:
+        pose.clear()
 
 
 def all_points(obj: bpy.types.Object) -> dict[curves.Address, np.ndarray]:

@@ -59,7 +59,10 @@ def key_bone(bone, frame):
 
 
 def fcurves(obj):
-    action = obj.animation_data.action
+    return fcurves_of(obj.animation_data.action)
+
+
+def fcurves_of(action):
     return action.layers[0].strips[0].channelbags[0].fcurves if hasattr(action, "layers") else action.fcurves
 
 
@@ -94,6 +97,6 @@ def fill(start=10, end=55, **options):
     assert bpy.ops.motionfill.fill_gap(frame_start=start, frame_end=end, **{"candidates": 1} | options) == {"FINISHED"}
 
 
-def fill_and_accept(*arguments, **options):
+def fill_and_accept(*arguments, every_frame=False, **options):
     fill(*arguments, **options)
-    bpy.ops.motionfill.accept()
+    bpy.ops.motionfill.accept(every_frame=every_frame)

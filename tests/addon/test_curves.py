@@ -36,15 +36,15 @@ def test_frames_outside_the_range_evaluate_as_before(style, ragged):
     fill()
     assert np.abs(points(obj, frames) - before).max() < 1e-5
     shown = points(obj, range(10, 56))
-    bpy.ops.motionfill.accept()
+    bpy.ops.motionfill.accept(every_frame=not ragged)
     assert np.abs(points(obj, frames) - before).max() < 1e-5
-    assert np.abs(points(obj, range(10, 56)) - shown).max() < 5e-4
+    assert np.abs(points(obj, range(10, 56)) - shown).max() < (0.01 if ragged else 5e-4)
 
 
 def test_all_spans_are_filled_and_no_key_pose_moves():
     obj = character(SCENE)
     keys, between = points(obj, SCENE), points(obj, [5, 30, 68, 88])
-    fill_and_accept(-50, 500)
+    fill_and_accept(-50, 500, every_frame=True)
     assert np.abs(points(obj, SCENE) - keys).max() < TOLERANCE
     assert (np.abs(points(obj, [5, 30, 68, 88]) - between).max((1, 2, 3)) > 0.01).all()
     knee = curve(obj, "l_knee", "rotation_quaternion")
@@ -54,8 +54,10 @@ def test_all_spans_are_filled_and_no_key_pose_moves():
 
 def test_the_fill_flows_out_of_the_motion_beside_it():
     obj = character({1: (STAND, (0, 0), 0), 120: (STAND, (0, -4), 0)})
-    fill_and_accept(1, 120)
+    fill_and_accept(1, 120, every_frame=True)
     for found in fcurves(obj):
+        for key in found.keyframe_points:
+            key.type = "KEYFRAME"
         for key in reversed([key for key in found.keyframe_points if 45 < key.co.x < 75]):
             found.keyframe_points.remove(key)
     fill_and_accept(45, 75)
@@ -70,7 +72,8 @@ def test_fingers_face_and_props_keep_their_curves():
         staging.key_bone(obj.pose.bones[name], 31)
     before = snapshot(obj)
     fill_and_accept()
-    changed = {address[0].split('"')[1] for address, keys in snapshot(obj).items() if keys != before[address]}
+    after = snapshot(obj) | {"properties": []}
+    changed = {address[0].split('"')[1] for address, keys in after.items() if keys != before[address]}
     assert "l_knee" in changed and changed <= set(staging.skeleton.JOINTS)
 
 

@@ -37,8 +37,7 @@ def test_nan_in_a_pose():
 
 
 def test_nothing_to_fill():
-    obj = character()
-    staging.fill_and_accept()
+    obj = character({10: (STAND, (0, 0), 0), 11: (STAND, (0, -0.1), 0)})
     refused(obj, "Delete the keys")
 
 
@@ -53,15 +52,12 @@ def test_what_would_override_the_result_is_named():
     refused(obj, "has a modifier")
     noise.mute, knee.lock = True, True
     refused(obj, "locked")
-    knee.lock = False
-    obj.pose.bones["l_knee"].constraints.new("IK").chain_count = 2
-    refused(obj, "'l_hip' is moved by the constraint")
 
 
 def test_keys_too_far_apart_warn(addon):
     obj = character({10: (STAND, (0, 0), 0), 20: (STAND, (0, -10), 0)})
     fill(10, 20)
-    assert "needs 49 frames" in addon.operators.offer_for(obj).result.warnings[0]
+    assert "needs 49 frames" in addon.showing.offer_for(obj).warnings[0]
 
 
 def interrupt(monkeypatch, backend, action):

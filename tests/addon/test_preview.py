@@ -85,7 +85,7 @@ def test_keys_set_during_the_preview_stay(finish):
         obj.pose.bones["head"].keyframe_insert("rotation_quaternion", frame=frame)
     obj.pose.bones["spine1"].keyframe_delete("rotation_quaternion", frame=95)
     ops.choose(index=1)
-    getattr(ops, finish)()
+    ops.accept(every_frame=True) if finish == "accept" else ops.discard()
     assert curve(obj, "l_knee", "rotation_quaternion", 1).evaluate(30) == pytest.approx(liked, abs=1e-6)
     head = curve(obj, "head", "rotation_quaternion", 1)
     assert [head.evaluate(frame) for frame in (10, 40, 70)] == pytest.approx([0.3] * 3)

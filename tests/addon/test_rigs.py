@@ -35,7 +35,7 @@ def test_any_humanoid_walks(options):
 @pytest.mark.parametrize("scale", [(1, 1, 1), (-1, 1, 1)])
 def test_units_axes_and_the_objects_transform_do_not_change_the_motion(scale):
     plain = character()
-    fill_and_accept()
+    fill_and_accept(every_frame=True)
     bpy.ops.object.mode_set(mode="OBJECT")
     build = 100 * rot.from_euler(np.radians([-90, 0, 180]), "ZYX")
     obj = character(build=build)
@@ -43,7 +43,7 @@ def test_units_axes_and_the_objects_transform_do_not_change_the_motion(scale):
     bpy.context.collection.objects.link(obj.parent)
     obj.parent.location, obj.parent.rotation_euler.z, obj.parent.scale = (30, -8, 2), 2.2, scale
     obj.matrix_basis = Matrix(np.linalg.inv(build)).to_4x4()
-    fill_and_accept()
+    fill_and_accept(every_frame=True)
     placed = np.array(obj.parent.matrix_world)
     expected = points(plain, FRAMES) @ placed[:3, :3].T + placed[:3, 3]
     assert np.abs(points(obj, FRAMES) - expected).max() < 0.004
