@@ -19,9 +19,11 @@ from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
 from motionfill.model.models import shipped_classifier
 from motionfill.model.network import Decoder, Prior
+from motionfill.progress import Progress, part
 from motionfill.samplers.cued import CuedSampler
 from motionfill.samplers.diffusion import Diffusion
 from motionfill.samplers.latent import Latent
+from motionfill.scene.guide import Guide
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.spans import runs
 from motionfill.windowing import CONTEXT, LONGEST
@@ -40,15 +42,15 @@ class Piece:
     score: Callable[[Tensor], Scores]
 
 
-Chooser = Callable[[Piece, FillRequest, Callable[[float], None]], Tensor]  # gives (candidates - 1, T, CHANNELS + 4)
+Chooser = Callable[[Piece, FillRequest, Progress], Tensor]  # gives (candidates - 1, T, CHANNELS + 4)
 
 
-def search(piece: Piece, job: FillRequest, progress: Callable[[float], None], intra_class: bool = True) -> Search:
+def search(piece: Piece, job: FillRequest, progress: Progress, intra_class: bool = True) -> Search:
     size = max(job.population, job.candidates)
     return evolve(piece.sampler, piece.score, size, job.generations, piece.sampler.rng, intra_class, progress)
 
 
-def choose(piece: Piece, job: FillRequest, progress: Callable[[float], None]) -> Tensor:
+def choose(piece: Piece, job: FillRequest, progress: Progress) -> Tensor:
     count = job.candidates
     if job.like:
         motion = torch.cat([piece.first, piece.sampler.relatives(piece.first, 3 * count).motion])
@@ -59,9 +61,12 @@ def choose(piece: Piece, job: FillRequest, progress: Callable[[float], None]) ->
     if not job.variety or piece.made.sum() < SHORTEST_SEARCH:
         return piece.sampler.draw(count - 1).motion
     found = search(piece, job, progress)
-    motion, scores = torch.cat([piece.first, found.samples.motion]), piece.score(piece.first) + found.scores
+    plain = found.samples.motion[: len(found.elite)]
+    widened = torch.cat([piece.first, torch.lerp(plain.mean(0), plain, selection.WIDENING)])
+    widened[..., ft.CHANNELS :].clamp_(0, 1)
+    motion, scores = torch.cat([widened, found.samples.motion]), piece.score(widened) + found.scores
     apart = selection.distances(motion, piece.made)
-    return motion[selection.varied(apart, scores, 1 + np.arange(len(found.elite)), count, job.variety)[1:]]
+    return motion[selection.varied(apart, scores, 1 + np.arange(len(plain)), count, job.variety)[1:]]
 
 
 def _pieces(known: np.ndarray) -> Iterator[tuple[int, slice, slice]]:
@@ -79,13 +84,29 @@ def _pieces(known: np.ndarray) -> Iterator[tuple[int, slice, slice]]:
             )
 
 
+def rerouted(keys: Conditions, other: Conditions, first: Tensor, spans: list[bool]) -> Conditions:
+    """The first candidate as keys, but for some spans, which are left to go by the `other` keys' waypoints."""
+    posed = keys.known[0, :, 2].cpu().numpy()
+    free = torch.zeros_like(keys.known[:, :, :1])
+    for start, stop in runs(~posed)[spans]:
+        free[:, start + SHARED : stop - SHARED] = True
+    # The other way may turn once more or less.
+    nearest = np.flatnonzero(posed)[
+        np.interp(np.arange(len(posed)), np.flatnonzero(posed), np.arange(posed.sum())).round().astype(int)
+    ]
+    values = first[..., : ft.CHANNELS].clone()
+    values[..., ft.YAW] += (other.values - keys.values)[:, nearest, ft.YAW]
+    return replace(other, values=torch.where(free, other.values, values), known=other.known | ~free)
+
+
 def alternatives(
     network: Prior | Decoder,
     keys: Conditions,
     first: Tensor,
     job: FillRequest,
-    progress: Callable[[float], None],
-    chooser: Chooser = choose,
+    progress: Progress,
+    chooser: Chooser,
+    guide_for: Callable[[slice], Guide | None],
 ) -> Tensor:
     """Motions (candidates - 1, T, CHANNELS + 4) beside `first`."""
     classifier, rng = shipped_classifier("classifier", first.device), np.random.default_rng(job.seed)
@@ -99,9 +120,12 @@ def alternatives(
         window.values[..., ft.YAW.start :] = first[..., ft.YAW.start : ft.CHANNELS]
         window = replace(window, known=known).during(rows)
         made, hint = ~window.known[0, :, 2], None if job.hints[inside.start] < 0 else int(job.hints[inside.start])
-        sampler = (Diffusion if isinstance(network, Prior) else Latent)(network, window, rng, hint, job.variety or 1)
-        piece = Piece(sampler, first[:, rows], made, partial(criteria.score, classifier, made, hint))
-        chosen = chooser(piece, job, lambda share, index=index: progress((index + share) / len(pieces)))  # type: ignore[misc]
+        guide = guide_for(rows)
+        sampler = (Diffusion if isinstance(network, Prior) else Latent)(
+            network, window, rng, hint, job.variety or 1, guide
+        )
+        piece = Piece(sampler, first[:, rows], made, partial(criteria.score, classifier, made, hint, guide))
+        chosen = chooser(piece, job, part(progress, index / len(pieces), 1 / len(pieces)))
         # Along a long span, each candidate goes on with the piece that is most like its last.
         odds = criteria.span_odds(classifier, chosen, made).cpu().numpy()
         order = linear_sum_assignment(odds_in_span[span] @ odds.T, True)[1] if span in odds_in_span else slice(None)

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from motionfill import bvh
+from motionfill.character import Character
 from motionfill.fill import fill
 from motionfill.interpolation import neighbours
 from motionfill.model.network import Prior
 from motionfill.model.weights import load_prior
 from motionfill.pictures import save_contact_sheet
+from motionfill.scene import files
 from motionfill.shared import rotations as rot
 from motionfill.shared.actions import ACTIONS
-from motionfill.shared.binding import bind, posed_bones
-from motionfill.shared.channels import respell
+from motionfill.shared.binding import bind
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.floor import floor_samples, planted_height
-from motionfill.shared.hidden import usual_pose
 from motionfill.shared.jobs import CONTEXT_SECONDS, GENERATIONS, NO_HINT, POPULATION, FillRequest, check_size
-from motionfill.shared.mapping import MAX_BONES, map_rig
-from motionfill.shared.rig import Poses, Posing
+from motionfill.shared.scenery import collision_warnings
 from motionfill.shared.skeleton import Motion
 from motionfill.shared.spans import runs
 from motionfill.turns import guess_heading
@@ -33,66 +33,6 @@ class Filled:
     warnings: list[str]
     actions: list[list[str]]  # what each candidate does in each gap
     sheet: Path | None  # a picture of the candidates, if there are several
-
-
-class Character:
-    """The humanoid in a BVH file."""
-
-    def __init__(self, file: bvh.Bvh) -> None:
-        self.file, self.rig = file, file.rig()
-        self.upright, self.body = np.eye(4), list(range(len(file.joints)))
-        try:
-            self.mapping = map_rig(self.rig)
-        except MotionFillError:
-            if len(self.body) > MAX_BONES or not len(file.values):
-                raise
-            # With no upright rest pose to say which way is up, it is Y, as the format has it.
-            self.upright[:3, :3] = rot.about_axis(0, np.pi / 2)
-            world = self.poses(self.basis(file.values[floor_samples(len(file.values))])).world
-            self.rig = usual_pose(self.rig, world)
-            self.mapping = map_rig(self.rig)
-        self.upright[:3, :3] = rot.between(self.mapping.facing[:, 2], np.array([0.0, 0, 1])) @ self.upright[:3, :3]
-        self.followers, self.mover = posed_bones(self.rig, self.mapping)
-        self.body = sorted({link for bone in self.followers for link in self.rig.lineage(bone)})
-        for joint in (file.joints[bone] for bone in self.followers):
-            if len(joint.columns_of("rotation")) < 3:
-                raise MotionFillError(f"'{joint.name}' lacks a rotation channel. Export the BVH with all three.")
-
-    def basis(self, values: np.ndarray) -> np.ndarray:
-        """The body's channels (T, channels) as matrices (T, B, 4, 4)."""
-        basis = np.tile(np.eye(4), (len(values), len(self.file.joints), 1, 1))
-        for bone in self.body:
-            joint, angles = self.file.joints[bone], np.zeros((len(values), 3))
-            for axis, column in joint.columns_of("rotation").items():
-                angles[:, axis] = np.radians(values[:, column])
-            basis[:, bone, :3, :3] = rot.from_euler(angles, joint.order)
-            for axis, column in joint.columns_of("position").items():
-                basis[:, bone, axis, 3] = values[:, column] - joint.offset[axis]
-        return basis
-
-    def poses(self, basis: np.ndarray) -> Poses:
-        world = basis.copy()
-        for bone in self.body:
-            joint = self.file.joints[bone]
-            world[:, bone, :3, 3] += joint.offset
-            world[:, bone] = (world[:, joint.parent] if joint.parent >= 0 else self.upright) @ world[:, bone]
-        return Poses(world, basis)
-
-    def write(self, values: np.ndarray, known: np.ndarray, basis: np.ndarray, posing: Posing) -> None:
-        """Put the body's new channels into the unknown rows of `values`."""
-        for bone in self.body:
-            joint = self.file.joints[bone]
-            location = posing.location if bone == posing.mover else basis[:, bone, :3, 3]
-            for axis, column in joint.columns_of("position").items():
-                values[~known, column] = location[~known, axis] + joint.offset[axis]
-            angles = rot.to_euler(posing.rotations.get(bone, basis[:, bone, :3, :3]), joint.order)
-            turned = joint.columns_of("rotation")
-            axes, columns = list(turned), list(turned.values())
-            for start, stop in runs(~known):
-                span = angles[start - 1 : stop].copy()
-                span[0, axes] = np.radians(values[start - 1, columns])
-                sign, offset = respell(span, joint.order)
-                values[start:stop, columns] = np.degrees(sign * span + offset)[1:, axes]
 
 
 def _known_frames(count: int, gaps: Sequence[tuple[int, int]]) -> np.ndarray:
@@ -121,6 +61,8 @@ def fill_bvh(
     hint: str | None = None,
     population: int = POPULATION,
     generations: int = GENERATIONS,
+    scene: Path | str | None = None,
+    scene_scale: float | None = None,
 ) -> Filled:
     """Generate the frames between each (first, last) pair of key frames, counted from 0.
 
@@ -128,7 +70,7 @@ def fill_bvh(
     """
     if hint is not None and hint.lower() not in ACTIONS:
         raise MotionFillError(f"'{hint}' is not an action. Use one of {', '.join(ACTIONS)}.")
-    settings = {"candidates": candidates, "seed": seed, "variety": variety, "sampler": sampler.upper()}
+    settings: dict[str, Any] = {"candidates": candidates, "seed": seed, "variety": variety, "sampler": sampler.upper()}
     settings |= {"population": population, "generations": generations}
     source, output = Path(source), Path(output)
     file = bvh.load(source)
@@ -146,7 +88,9 @@ def fill_bvh(
     key_poses = character.poses(character.basis(file.values[keys]))
     binding = bind(character.rig, character.mapping, key_poses)
     planted = planted_height(binding.to_motion(key_poses), keys / file.fps, binding.clearance)
-    prior = prior or load_prior()
+    if scene:
+        settings["scenery"] = files.beside_take(Path(scene), scene_scale, binding.offsets, character.upright)
+    prior, settings["sole"] = prior or load_prior(), binding.clearance
 
     results, warnings, actions, shown = [file.values.copy() for _ in paths], [], [], []
     for start, stop in stretches:
@@ -160,8 +104,8 @@ def fill_bvh(
         frames, heading = np.arange(start, stop, dtype=float), guess_heading(blank, given, file.fps)
         request = FillRequest.from_poses(frames, file.fps, blank, given, heading, planted)
         request.hints[:] = NO_HINT if hint is None else ACTIONS.index(hint.lower())
-        result = fill(prior, replace(request, **settings))  # type: ignore[arg-type]
-        warnings += result.warnings
+        result = fill(prior, replace(request, **settings))
+        warnings += result.warnings + collision_warnings(frames, result.collisions[0, :, 3])
         actions.append(result.actions)
         rows = slice(np.argmin(given) - 1, len(given) - np.argmin(given[::-1]) + 1)
         shown.append(([motion[rows] for motion in result.candidates], given[rows]))

@@ -5,7 +5,6 @@ import re
 import sys
 from enum import Enum
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +18,13 @@ app = typer.Typer(
     help="Natural motion between key poses.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-Model = Enum("Model", {name: name for name in ("prior", "vae", "gan", "cleaner", "classifier", "judge")})  # type: ignore[misc]
+Model = Enum("Model", {name: name for name in ("prior", "vae", "gan", "cleaner", "pair", "classifier", "judge")})  # type: ignore[misc]
+Feature = Enum("Feature", {name: name for name in ("fill", "candidates", "scenes", "cleanup")})  # type: ignore[misc]
 Weights = Annotated[Path | None, typer.Option(help="A diffusion model to use in place of the shipped one.")]
+Scene = Annotated[Path | None, typer.Option(help="A mesh of the set, in any format that trimesh reads.")]
+SceneScale = Annotated[
+    float | None, typer.Option(help="The take's units in one of the scene's.", show_default="1, or from metres")
+]
 
 
 @app.command()
@@ -51,6 +55,8 @@ def fill(
     hint: Annotated[str | None, typer.Option(help=f"The action to show: {', '.join(ACTIONS)}.")] = None,
     population: Annotated[int, typer.Option(help="Samples in each generation of the search.")] = POPULATION,
     generations: Annotated[int, typer.Option(help="Of the search for variety.")] = GENERATIONS,
+    scene: Scene = None,
+    scene_scale: SceneScale = None,
     weights: Weights = None,
 ) -> None:
     """Fill gaps in a BVH file, on its own skeleton."""
@@ -65,6 +71,7 @@ def fill(
     filled = fill_bvh(
         source, output, gaps, candidates, seed, variety, load_prior(weights),
         sampler=sampler, hint=hint, population=population, generations=generations,
+        scene=scene, scene_scale=scene_scale,
     )  # fmt: skip
     for warning in filled.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
@@ -74,15 +81,36 @@ def fill(
 
 
 @app.command()
+def clean(
+    source: Annotated[Path, typer.Argument(help="A BVH file of a humanoid, or a folder tree of them.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file, or the folder, to write.")],
+    strength: Annotated[float, typer.Option(help="0 changes nothing, 1 is the best estimate, 2 is smoother.")] = 1.0,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Remove the root's travel, as for a game.")] = False,
+    scene: Scene = None,
+    scene_scale: SceneScale = None,
+    weights: Weights = None,
+) -> None:
+    """Clean noisy motion capture. In a folder, a bad file is reported, and a rerun skips the finished ones."""
+    from motionfill.cleanup.files import Options
+    from motionfill.cleanup.summary import clean_with_summary
+    from motionfill.model.weights import load_prior
+
+    if not clean_with_summary(source, output, Options(strength, in_place, scene, scene_scale), load_prior(weights)):
+        raise typer.Exit(1)
+
+
+@app.command()
 def serve(weights: Weights = None) -> None:
     """Run the backend for the add-on, which starts it by itself. Reads its secret from standard input."""
     from motionfill import server
 
     secret = server.read_launch_secret()
+    from motionfill.cleanup.clean import clean as clean_request
     from motionfill.fill import fill as fill_request
     from motionfill.model.weights import load_prior
 
-    server.serve(secret, partial(fill_request, load_prior(weights)))
+    prior = load_prior(weights)
+    server.serve(secret, {"fill": partial(fill_request, prior), "clean": partial(clean_request, prior)})
 
 
 @app.command()
@@ -127,8 +155,12 @@ def train(
 def bench(
     data: Annotated[Path | None, typer.Argument(help="A folder of takes with an index.csv.")] = None,
     split: Annotated[str, typer.Option(help="Tune on validation; report on test.")] = "test",
-    windows: Annotated[int, typer.Option(min=1, help="For each row.")] = 300,
-    bvh: Annotated[Path | None, typer.Option(help="BVH files, in cm, to fill through the add-on. Needs bpy.")] = None,
+    windows: Annotated[int | None, typer.Option(min=1, help="For each row.", show_default="by feature")] = None,
+    bvh: Annotated[Path | None, typer.Option(help="Clean BVH files, in cm, to fill through bpy or to corrupt.")] = None,
+    of: Annotated[Feature, typer.Option(help="The feature to measure.")] = Feature["fill"],
+    room: Annotated[Path | None, typer.Option(help="A glTF room to add to the scenes.")] = None,
+    noisy: Annotated[Path | None, typer.Option(help="A noisy BVH file to add to the cleanups.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="A PNG file for the candidates' Pareto front.")] = None,
     weights: Annotated[
         Path | None, typer.Option(help="A model to measure on DATA in place of the shipped one.")
     ] = None,
@@ -137,9 +169,8 @@ def bench(
     from motionfill.bench import report
     from motionfill.model.weights import load_prior
 
-    tables = [report.on_capture(load_prior(weights), data, split, windows)] if data else []
-    tables += [report.on_bvh(bvh)] if bvh else []
-    for line in chain(*tables or [report.on_speed(load_prior())]):
+    job = report.Job(load_prior(weights), data, split, windows, bvh, room, noisy, plot)
+    for line in report.FEATURES[of.value](job) if data or bvh else report.on_speed(job):
         print(line, flush=True)
 
 

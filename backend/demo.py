@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from motionfill import bvh
 from motionfill.blender import run_in_blender
-from motionfill.bvh_fill import Character, fill_bvh
+from motionfill.bvh_fill import fill_bvh
+from motionfill.character import read_motion
 from motionfill.interpolation import interpolate
 from motionfill.pictures import save_animation
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
-from motionfill.shared.binding import bind
 from motionfill.shared.skeleton import Motion
 
 # Local XYZ Euler angles in degrees. A name without a side sets both, mirrored.
@@ -87,13 +86,6 @@ def bvh_text(motion: Motion) -> str:
     rows = np.column_stack([100 * motion.root @ y_up.T, np.degrees(angles[..., [2, 0, 1]]).reshape(len(motion), -1)])
     lines += ["MOTION", f"Frames: {len(motion)}", f"Frame Time: {1 / skeleton.FPS:.7f}"]
     return "\n".join([*lines, *(" ".join(f"{value:.5f}" for value in row) for row in rows), ""])
-
-
-def read_motion(path: Path) -> Motion:
-    """A BVH file's motion, in its own unit, Z up."""
-    character = Character(bvh.load(path))
-    poses = character.poses(character.basis(character.file.values))
-    return bind(character.rig, character.mapping, poses).to_motion(poses)
 
 
 def run_demo(folder: Path) -> Iterator[str]:

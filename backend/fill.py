@@ -3,23 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from motionfill import route, windowing
-from motionfill.alternatives import Chooser, alternatives, choose
+from motionfill import windowing
+from motionfill.alternatives import Chooser, alternatives, choose, rerouted
 from motionfill.body import Body
-from motionfill.model import cues
+from motionfill.direction import conditions
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
 from motionfill.model.models import network_for, shipped_classifier
 from motionfill.model.network import Prior
 from motionfill.polish.feet import plant_feet
 from motionfill.polish.keys import honour_partial_keys, pin_hands, round_corners
+from motionfill.progress import Progress, part, unwatched
 from motionfill.samplers.likeliest import most_likely
+from motionfill.scene.guide import Guide, Uses
+from motionfill.scene.stage import Setting, Stage
 from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.jobs import FillRequest, FillResult
@@ -29,6 +31,7 @@ from motionfill.timeline import resample, to_model_rate
 
 PIN_MISS = 0.03  # m at the canonical size
 TOP_SPEED = 6.0  # m/s at the canonical size: about an ordinary adult's sprint
+_EVERYTHING = Uses()
 
 
 def _distance_warnings(request: FillRequest, size: float) -> list[str]:
@@ -54,86 +57,125 @@ def _pin_warnings(request: FillRequest, motion: Motion, size: float) -> list[str
     ]
 
 
-def _lead(keys: Conditions, way: route.Waypoints, stop: int) -> None:
-    """Make the waypoints known, wherever the animator has not keyed the pelvis. `stop` is the key after the span."""
-    values, known = keys.values[0], keys.known[0]
-    for group, channels, wanted in ((0, ft.TRAVEL, way.places), (1, ft.YAW, way.headings)):
-        if wanted is not None:
-            free = ~known[way.rows, group].numpy()
-            values[way.rows[free], channels] = torch.from_numpy(wanted.reshape(len(free), -1)[free]).float()
-            known[way.rows[free], group] = True
-    values[stop:, ft.YAW] += way.winding
+class _Filling:
+    """One request, at the canonical size and rate. `flat` is the same with the ground's shape taken out."""
 
+    def __init__(self, prior: Prior, request: FillRequest, uses: Uses) -> None:
+        self.request, self.network, self.device = request, network_for(request.sampler, prior), prior.mean.device
+        self.size = size = skeleton.leg_length(request.motion.offsets) / skeleton.LEG_LENGTH
+        self.origin = origin = np.append(
+            request.motion.root[0, :2], request.planted_height - skeleton.BALL_HEIGHT * size
+        )
+        centred = replace(
+            request,
+            motion=replace(request.motion, root=request.motion.root - origin).scaled(1 / size),
+            planted_height=skeleton.BALL_HEIGHT,
+            sole=request.sole / size,
+            pins=(request.pins - origin) / size,
+            path=(request.path - origin[:2]) / size,
+            others=(request.others - origin) / size,
+            other_sizes=request.other_sizes / size,
+        )
+        (self.job, self.places), self.body = to_model_rate(centred), Body(centred.motion.offsets)
+        crowded = request.scenery or len(request.others)
+        self.stage = Stage.of(self.job, Setting(request.scenery, origin, size), uses) if crowded else None
+        self.flat = self.stage.flat_job() if self.stage else self.job
 
-def conditions(request: FillRequest, body: Body) -> Conditions:
-    values = body.encode(request.motion, request.heading)[None]
-    known = np.column_stack([request.placed, request.keyed[:, skeleton.PELVIS], request.known])
-    keys = Conditions.from_keys(
-        values, torch.from_numpy(known)[None], torch.from_numpy(body.seen_offsets)[None].float()
-    )
-    keys.pinned[0, :, skeleton.PELVIS] = torch.from_numpy(request.placed & ~request.known)
-    for start, stop in runs(~request.known):
-        if (action := int(request.hints[start])) >= 0:
-            keys.hints[0, start:stop, action] = torch.from_numpy(cues.action_frames(action, stop - start))
-        line = route.between(request.path, request, start - 1, stop) if len(request.path) > 1 else None
-        if line is not None and (way := route.waypoints(line, request, start - 1, stop)):
-            _lead(keys, way, stop)
-    pins, pinned = ft.world_positions(values), torch.from_numpy(request.pinned & ~request.known[:, None])[None]
-    pins[pinned] = torch.from_numpy(body.seen_pins(request.pins)).float()[None][pinned]
-    return replace(keys, pins=pins, pinned=keys.pinned | pinned)
+    def keys(self, side: int) -> Conditions:
+        """With each span led by its first way through the scene, or its second."""
+        routes = [ways[min(side, len(ways) - 1)] for ways in self.stage.routes] if self.stage else None
+        return conditions(self.flat, self.body, routes).to(self.device)
 
+    def guide(self, rows: slice) -> Guide | None:
+        return self.stage.guide(rows, self.device) if self.stage else None
 
-def _actions(samples: Tensor, request: FillRequest, places: np.ndarray) -> np.ndarray:
-    classifier, found = shipped_classifier("classifier", samples.device), []
-    for start, stop in runs(~request.known):
-        first, last = places[[start - 1, stop]].round().astype(int)
-        found.append(classifier(samples[:, np.linspace(first, last, max(last - first + 1, 3)).astype(int)]).argmax(1))
-    return torch.stack(found, 1).cpu().numpy()
+    def likeliest(self, keys: Conditions, progress: Progress) -> Tensor:
+        return windowing.generate(
+            keys, lambda window, rows: most_likely(self.network, window, self.guide(rows)), progress
+        )
+
+    def others(self, first: Tensor, chooser: Chooser, progress: Progress) -> Tensor:
+        """The candidates after the first. Where a span has two ways, they take them in turn."""
+        job, keys = self.flat, self.keys(0)
+        twice = [len(ways) > 1 for ways in self.stage.routes] if self.stage and not job.like else []
+        if not any(twice):
+            return alternatives(self.network, keys, first, job, progress, chooser, self.guide)
+        other_keys, count = self.keys(1), job.candidates
+        second = self.likeliest(rerouted(keys, other_keys, first, twice), part(progress, 0, 0.1))
+        found = second.repeat(count, 1, 1)
+        for side, (given, lead) in enumerate(((keys, first), (other_keys, second))):
+            share = replace(
+                job, candidates=(count + 1 - side) // 2, population=job.population // 2, seed=job.seed + side
+            )
+            if share.candidates > 1:
+                found[2 + side :: 2] = alternatives(
+                    self.network, given, lead, share, part(progress, 0.1 + 0.45 * side, 0.45), chooser, self.guide
+                )
+        return found[1:]
+
+    def finished(self, sample: Tensor) -> tuple[Motion, np.ndarray]:
+        """The motion, and its collisions."""
+        if not sample.isfinite().all():
+            raise MotionFillError("The model could not make sense of these poses. Check their positions and scale.")
+        request, job, flat = self.request, self.job, self.flat
+        features, contacts = np.split(sample.cpu().double().numpy(), [ft.CHANNELS], 1)
+        motion = plant_feet(
+            honour_partial_keys(self.body.decode(round_corners(features, job.known), contacts), flat), flat
+        )
+        motion = pin_hands(self.stage.settled(motion) if self.stage else motion, job)
+        collisions = self.stage.collisions(motion) if self.stage else np.zeros((len(motion), 4))
+        collisions = collisions[self.places.round().astype(int).clip(0, len(motion) - 1)] * self.size
+        motion = resample(motion, job.frames, self.places).scaled(self.size)
+        motion = replace(motion, offsets=request.motion.offsets, root=motion.root + self.origin)
+        motion.root[request.known] = request.motion.root[request.known]
+        motion.rotations[request.known] = request.motion.rotations[request.known]
+        return motion, collisions + np.append(self.origin, 0)
+
+    def warnings(self, first: Motion) -> list[str]:
+        frames = [f"{frame:g}" for frame in np.interp(self.job.frames, self.places, self.request.frames).round(3)]
+        staged = [warning.format(*frames) for warning in self.stage.warnings] if self.stage else []
+        return _distance_warnings(self.request, self.size) + _pin_warnings(self.request, first, self.size) + staged
+
+    def actions(self, samples: Tensor) -> np.ndarray:
+        classifier, found = shipped_classifier("classifier", self.device), []
+        for start, stop in runs(~self.request.known):
+            first, last = self.places[[start - 1, stop]].round().astype(int)
+            rows = np.linspace(first, last, max(last - first + 1, 3)).astype(int)
+            found.append(classifier(samples[:, rows]).argmax(1))
+        return torch.stack(found, 1).cpu().numpy()
 
 
 @torch.no_grad()
 def fill(
     prior: Prior,
     request: FillRequest,
-    progress: Callable[[float], None] = lambda _: None,
+    progress: Progress = unwatched,
     early: Callable[[FillResult], None] = lambda _: None,
     chooser: Chooser = choose,
+    uses: Uses = _EVERYTHING,
 ) -> FillResult:
-    """`progress` is told the share done, and may raise to abandon the job. `early` gets the first of several."""
+    """`early` gets the first of several candidates."""
     request.check()
-    size = skeleton.leg_length(request.motion.offsets) / skeleton.LEG_LENGTH
-    origin = np.append(request.motion.root[0, :2], request.planted_height - skeleton.BALL_HEIGHT * size)
-    centred = replace(request.motion, root=request.motion.root - origin).scaled(1 / size)
-    directed = {"pins": (request.pins - origin) / size, "path": (request.path - origin[:2]) / size}
-    job, places = to_model_rate(replace(request, motion=centred, planted_height=skeleton.BALL_HEIGHT, **directed))
-    body, network = Body(centred.offsets), network_for(request.sampler, prior)
-    keys = conditions(job, body).to(prior.mean.device)
-
-    def finished(sample: Tensor) -> Motion:
-        if not sample.isfinite().all():
-            raise MotionFillError("The model could not make sense of these poses. Check their positions and scale.")
-        features, contacts = np.split(sample.cpu().double().numpy(), [ft.CHANNELS], 1)
-        draft = body.decode(round_corners(features, job.known), contacts)
-        motion = resample(pin_hands(plant_feet(honour_partial_keys(draft, job), job), job), job.frames, places).scaled(
-            size
-        )
-        motion = replace(motion, offsets=request.motion.offsets, root=motion.root + origin)
-        motion.root[request.known] = request.motion.root[request.known]
-        motion.rotations[request.known] = request.motion.rotations[request.known]
-        return motion
-
+    filling = _Filling(prior, request, uses)
+    keys, share = filling.keys(0), 1 if request.candidates == 1 else 0.2
     if request.like:
-        samples, candidates = torch.cat([keys.values, ft.planted(keys.values)], -1), [request.motion]
+        samples = torch.cat([keys.values, ft.planted(keys.values)], -1)
+        made = [(request.motion, filling.finished(samples[0])[1])]
     else:
-        share = 1 if request.candidates == 1 else 0.2
-        samples = windowing.generate(keys, partial(most_likely, network), lambda done: progress(share * done))
-        candidates = [finished(samples[0])]
-    warnings = _distance_warnings(request, size) + _pin_warnings(request, candidates[0], size)
+        samples = filling.likeliest(keys, part(progress, 0, share))
+        made = [filling.finished(samples[0])]
+    warnings = filling.warnings(made[0][0])
+
+    def result() -> FillResult:
+        return FillResult(
+            [one for one, _ in made], warnings, filling.actions(samples), np.stack([hits for _, hits in made])
+        )
+
     if request.candidates > 1:
-        early(FillResult(candidates[:1], warnings, _actions(samples, request, places)))
-        others = alternatives(network, keys, samples, job, lambda done: progress(0.2 + 0.65 * done), chooser)
+        early(result())
+        others = filling.others(samples, chooser, part(progress, 0.2, 0.65))
         for index, sample in enumerate(others):
             progress(0.85 + 0.15 * index / len(others))
-            candidates.append(finished(sample))
+            made.append(filling.finished(sample))
         samples = torch.cat([samples, others])
-    return FillResult(candidates, warnings, _actions(samples, request, places))
+    return result()

@@ -82,3 +82,20 @@ def save_contact_sheet(
     stage = Stage(np.stack(list(strips.values())), 230, rot.about_axis(0, np.radians(10)))
     pictures = [stage.picture(bones[~keys[rows]], bones[keys[rows]], title) for title, bones in strips.items()]
     Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures])).save(path)
+
+
+def save_scatter(path: Path, sets: Mapping[str, np.ndarray], across: str, up: str) -> None:
+    """Two titled sets of points (N, 2), on axes that start at zero."""
+    image, top = Image.new("RGB", (1100, 1000), _PAPER), np.ceil(5 * np.vstack(list(sets.values())).max()) / 5
+    draw, corner, scale = ImageDraw.Draw(image), np.array([110, 890]), np.array([940, -840]) / top
+    for tick in np.arange(0, top + 0.1, 0.2):
+        for ends, anchor in ((np.array([(tick, 0), (tick, top)]), "ma"), (np.array([(0, tick), (top, tick)]), "rm")):
+            draw.line((corner + ends * scale).ravel().tolist(), _GRID, 2)
+            draw.text((corner + ends[0] * scale + (-12, 10)).tolist(), f"{tick:.1f}", _INK, anchor=anchor, font_size=26)
+    draw.text((580, 945), across, _INK, font_size=30)
+    draw.text((8, 450), up, _INK, font_size=30)
+    for row, ((title, points), colour) in enumerate(zip(sets.items(), _COLOURS.values(), strict=True)):
+        draw.text((740, 70 + 40 * row), title, colour, font_size=30)
+        for point in corner + points * scale:
+            draw.circle(point.tolist(), 9, colour)
+    image.reduce(_OVERSAMPLE).save(path)

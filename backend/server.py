@@ -6,19 +6,22 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from motionfill.progress import Progress
 from motionfill.shared import messages
 from motionfill.shared.errors import Cancelled, MotionFillError
-from motionfill.shared.jobs import FillRequest, FillResult
-from motionfill.shared.messages import Message
+from motionfill.shared.messages import Message, Result
+from motionfill.shared.scenery import MAX_FACES, Mesh
 
 PROGRESS_SECONDS = 0.05
 
-Filler = Callable[[FillRequest, Callable[[float], None], Callable[[FillResult], None]], FillResult]
+# Given a request, a function to tell its progress to, and one for an early result.
+Worker = Callable[[Any, Progress, Callable[[Result], None]], Result]
 
 
 def read_launch_secret() -> str:
@@ -37,8 +40,9 @@ def read_launch_secret() -> str:
 
 
 class Server:
-    def __init__(self, socket: zmq.Socket, filler: Filler) -> None:
-        self.socket, self.filler = socket, filler
+    def __init__(self, socket: zmq.Socket, workers: Mapping[str, Worker]) -> None:
+        self.socket, self.workers = socket, workers
+        self.meshes: dict[str, Mesh] = {}  # the longest unused first
         self.waiting: deque[tuple[bytes, Message]] = deque()
         self.cancelled: set[int] = set()
 
@@ -49,7 +53,11 @@ class Server:
         client, *frames = self.socket.recv_multipart()
         try:
             message = messages.decode(frames)
-            if message.kind == "fill":
+            if message.kind == "mesh":
+                mesh = messages.unpack(message)
+                mesh.check()
+                self.meshes[mesh.key] = mesh
+            elif message.kind in self.workers:
                 self.waiting.append((client, message))
             elif message.kind != "cancel":
                 raise messages.ProtocolError(f"the backend takes no '{message.kind}'")
@@ -57,6 +65,14 @@ class Server:
                 self.cancelled.add(message.job)
         except MotionFillError as error:
             self._send(client, Message("error", 0, {"text": str(error)}))
+
+    def _keep(self, used: list[str]) -> None:
+        """Forget the meshes that have gone unused longest, down to what one scene may hold."""
+        self.meshes |= {key: self.meshes.pop(key) for key in dict.fromkeys(used)}
+        faces = sum(len(mesh.triangles) for mesh in self.meshes.values())
+        for key in list(self.meshes):
+            if faces > MAX_FACES:
+                faces -= len(self.meshes.pop(key).triangles)
 
     def _work(self, client: bytes, message: Message) -> Message:
         told = 0.0
@@ -71,11 +87,16 @@ class Server:
                 told = time.monotonic()
                 self._send(client, Message("progress", message.job, {"share": float(share)}))
 
-        def early(first: FillResult) -> None:
-            self._send(client, messages.pack_result(first, message.job, "first"))
+        def early(first: Result) -> None:
+            self._send(client, messages.pack(first, message.job, early=True))
 
+        named = message.fields["meshes"]
+        if missing := [key for key in named if key not in self.meshes]:
+            return Message("need", message.job, {"meshes": missing})
         try:
-            return messages.pack_result(self.filler(messages.unpack_request(message), progress, early), message.job)
+            request = messages.unpack(message, self.meshes)
+            self._keep(named)
+            return messages.pack(self.workers[message.kind](request, progress, early), message.job)
         except Cancelled:
             return Message("cancelled", message.job)
         except MotionFillError as error:
@@ -95,7 +116,7 @@ class Server:
             self.cancelled.discard(message.job)
 
 
-def serve(secret: str, filler: Filler) -> None:
+def serve(secret: str, workers: Mapping[str, Worker]) -> None:
     context = zmq.Context()
     # The secret is checked in the handshake, so nothing that a stranger sends is ever read.
     authenticator = ThreadAuthenticator(context)
@@ -106,4 +127,4 @@ def serve(secret: str, filler: Filler) -> None:
     socket.maxmsgsize = messages.MAX_FRAME_BYTES
     socket.bind("tcp://127.0.0.1:*")
     print(messages.READY, socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2], flush=True)
-    Server(socket, filler).run()
+    Server(socket, workers).run()

@@ -16,6 +16,7 @@ class Take:
     path: Path
     source_fps: float
     description: str = ""
+    partner: str = ""  # the clip that was captured with it
 
     def load(self) -> Motion:
         with np.load(self.path) as arrays:
@@ -35,7 +36,10 @@ def list_takes(folder: Path, split: str) -> list[Take]:
     try:
         with (folder / "index.csv").open(encoding="utf-8-sig", newline="") as file:
             rows = [row for row in csv.DictReader(file) if row["split"] == split]
-        takes = [Take(folder / f"{row['clip']}.npz", float(row["source_fps"]), _describe(row)) for row in rows]
+        takes = [
+            Take(folder / f"{row['clip']}.npz", float(row["source_fps"]), _describe(row), row.get("partner") or "")
+            for row in rows
+        ]
     except (OSError, KeyError, ValueError) as error:
         raise MotionFillError(f"Cannot read index.csv in {folder} ({error}). {remedy}") from error
     if not takes:

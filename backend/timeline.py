@@ -55,4 +55,6 @@ def to_model_rate(request: FillRequest) -> tuple[FillRequest, np.ndarray]:
     inside = np.flatnonzero(~request.known)
     hints = request.hints[inside[np.interp(frames, places[inside], np.arange(len(inside))).round().astype(int)]]
     changes = {"motion": motion, "keyed": keyed, "placed": placed, "heading": heading, "pins": pins, "pinned": pinned}
-    return replace(request, frames=frames, fps=skeleton.FPS, hints=hints, **changes), places
+    return replace(
+        request, frames=frames, fps=skeleton.FPS, hints=hints, others=request.others[:, source], **changes
+    ), places

@@ -10,6 +10,7 @@ from torch import Tensor
 from motionfill.model import features as ft
 from motionfill.model.conditions import MAX_FRAMES, Conditions
 from motionfill.model.network import TOKEN
+from motionfill.progress import Progress
 from motionfill.shared import skeleton
 from motionfill.shared.jobs import CONTEXT_SECONDS
 from motionfill.shared.spans import runs
@@ -46,7 +47,7 @@ def plan(known: np.ndarray) -> list[Window]:
     return windows
 
 
-def generate(keys: Conditions, sample: Callable[[Conditions], Tensor], progress: Callable[[float], None]) -> Tensor:
+def generate(keys: Conditions, sample: Callable[[Conditions, slice], Tensor], progress: Progress) -> Tensor:
     """A motion (1, T, CHANNELS + 4) through the single row of `keys`."""
     values, known = torch.nn.functional.pad(keys.values, (0, len(ft.CONTACT_JOINTS))), keys.known.clone()
     windows = plan(keys.known[0, :, 2].cpu().numpy())
@@ -61,7 +62,7 @@ def generate(keys: Conditions, sample: Callable[[Conditions], Tensor], progress:
             share = (window.stop - 1 - before) / (after - before)
             shown[:, -1, ft.TRAVEL] = torch.lerp(values[:, before, ft.TRAVEL], values[:, after, ft.TRAVEL], share)
             mask[:, -1, 0] = True
-        made = sample(replace(keys.during(rows), values=shown, known=mask))
+        made = sample(replace(keys.during(rows), values=shown, known=mask), rows)
         values[:, kept] = made[:, : window.keep - window.start]
         known[:, kept] = True
     return values

@@ -7,7 +7,7 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
-from . import curves, ledger, preview, splice
+from . import curves, ledger, original, preview, splice
 from .fitting import fit
 from .splice import Edit
 from .standin import stand_in
@@ -68,17 +68,38 @@ def _thinned(
     return list(edits)
 
 
+def _keep_as_take(
+    obj: bpy.types.Object, old: dict[curves.Address, np.ndarray], edits: list[Edit], resting: preview.Pose, report: dict
+) -> None:
+    """Cleaned keys are the performance, so they count as the animator's own, and a later fill does not replace them."""
+    existing = curves.by_address(obj)
+    for edit in edits:
+        types, times = curves.column(curve := existing[edit.address], "type"), curves.column(curve, "co")[:, 0]
+        types[(types == curves.GENERATED) & (times >= edit.times[0] - 0.01) & (times <= edit.times[-1] + 0.01)] = (
+            curves.KEYFRAME
+        )
+        curve.keyframe_points.foreach_set("type", types)
+    original.remember(obj, old, edits, resting)
+    if edits and "contacts" in report:
+        events = [(int(kind), time) for kind, time in np.reshape(report["contacts"], (-1, 2)).tolist()]
+        original.mark_contacts(obj, edits[0].times[0], edits[0].times[-1], events)
+
+
 def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
     """`tolerance` is in metres on a character of human size. Without one, every frame gets a key."""
     with curves.editing(obj) as pose:
         unkeyed, record = dict(pose), preview.record(obj)
+        cleanup = record["cleanup"].to_dict() if record and "cleanup" in record else None
+        if cleanup and cleanup["before"]:
+            preview.compare(obj, pose)
+            record = preview.record(obj)
         notes = record["fitting"].to_dict() if record and "fitting" in record else None
         entries, edits = ledger.read(obj), preview.discard(obj, pose)
         for address, value in pose.items():
             curves.set_value(obj, address, value)
         # Whatever else was done during the preview, the step before this one is now the action without the fill.
         if bpy.ops.ed.undo_push.poll():  # not from a timer, which has no window
-            bpy.ops.ed.undo_push(message="Before Fill Gap")
+            bpy.ops.ed.undo_push(message="Before MotionFill")
         existing = curves.by_address(obj)
         ours, resting = ledger.generated(existing, entries), dict(pose)
         pose.clear()
@@ -120,6 +141,9 @@ def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
                 # Characters from 1 to 1.3 times the canonical size are all of human size.
                 scale = max(notes["size"] / 1.3, min(notes["size"], 1))
                 write(_thinned(edits, kept, levers, 0.95 * tolerance * scale, misses))
+        if cleanup:
+            _keep_as_take(obj, old, list(written.values()), resting, cleanup)
+            return
         for address, edit in written.items():
             were = ours.get(address, np.zeros(len(old[address]), bool))
             entry = entries.get(address, ledger.Entry())

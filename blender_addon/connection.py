@@ -16,7 +16,8 @@ import zmq
 
 from .shared import messages
 from .shared.errors import MotionFillError
-from .shared.jobs import FillRequest, FillResult
+from .shared.messages import Request, Result
+from .shared.scenery import Scenery
 
 PATIENCE = 180.0  # seconds without a word from the backend before it counts as hung
 
@@ -69,7 +70,7 @@ class _Launch:
         """The socket, once the backend has said which port it took."""
         if not self.socket and (ready := re.search(messages.READY + r" (\d+)\s", self.output())):
             socket: zmq.Socket = zmq.Context.instance().socket(zmq.DEALER)
-            socket.linger = 0
+            socket.linger = socket.sndhwm = 0
             socket.plain_username, socket.plain_password = messages.USER.encode(), self.secret.encode()
             socket.connect(f"tcp://127.0.0.1:{ready[1]}")
             self.socket = socket
@@ -90,8 +91,9 @@ class Backend:
 
     def __init__(self) -> None:
         self.launch: _Launch | None = None
-        self.request: FillRequest | None = None  # of the job under way
+        self.request: Request | None = None  # of the job under way
         self.progress: float | None = None  # None until the backend has the job
+        self.scenery = Scenery()  # of the latest job
         self._jobs = itertools.count(1)
         self._job = 0
         self._heard = 0.0
@@ -100,19 +102,20 @@ class Backend:
         if self.request:
             raise MotionFillError("MotionFill is already working. Wait for it, or click Cancel.")
 
-    def submit(self, request: FillRequest) -> None:
+    def submit(self, request: Request) -> None:
         self.check_free()
         program = find_program()
         if not self.launch or self.launch.program != program or self.launch.process.poll() is not None:
             self.stop()
             self.launch = _Launch(program)
+        self.scenery = request.scenery
         self.request, self.progress, self._job, self._heard = request, None, next(self._jobs), time.monotonic()
 
-    def poll(self, seconds: float = 0) -> FillResult | None:
+    def poll(self, seconds: float = 0) -> Result | None:
         assert self.launch and self.request
         if socket := self.launch.connect():
             if self.progress is None:
-                socket.send_multipart(messages.encode(messages.pack_request(self.request, self._job)))
+                socket.send_multipart(messages.encode(messages.pack(self.request, self._job)))
                 self.progress = 0.0
             while socket.poll(int(1000 * seconds)):
                 message, self._heard = messages.decode(socket.recv_multipart()), time.monotonic()
@@ -120,9 +123,13 @@ class Backend:
                     raise MotionFillError(message.fields["text"])
                 if message.kind == "progress" and message.job == self._job:
                     self.progress = message.fields["share"]
+                if message.kind == "need" and message.job == self._job:
+                    wanted = set(message.fields["meshes"])
+                    for part in (*(mesh for mesh in self.request.scenery.meshes if mesh.key in wanted), self.request):
+                        socket.send_multipart(messages.encode(messages.pack(part, self._job)), copy=False)
                 if message.kind == "first" and message.job == self._job:
                     return messages.unpack_result(message, self.request)
-                if message.kind == "result" and message.job == self._job:
+                if message.kind == self.request.ANSWER and message.job == self._job:
                     request, self.request = self.request, None
                     return messages.unpack_result(message, request)
         else:
@@ -136,7 +143,7 @@ class Backend:
         else:
             return None
         self.stop()
-        raise MotionFillError(f"The backend {cause}. Nothing was changed. Click Fill Gap again to restart it.")
+        raise MotionFillError(f"The backend {cause}. Nothing was changed. Try again, which restarts it.")
 
     def cancel(self) -> None:
         """Forget the job under way, if there is one."""

@@ -26,7 +26,7 @@ def _enum(name: str, *items: str) -> list[int]:
 
 CONSTANT, LINEAR, BEZIER = _enum("interpolation", "CONSTANT", "LINEAR", "BEZIER")
 FREE, ALIGNED, AUTO_CLAMPED = _enum("handle_left_type", "FREE", "ALIGNED", "AUTO_CLAMPED")
-(GENERATED,) = _enum("type", "GENERATED")
+KEYFRAME, EXTREME, GENERATED = _enum("type", "KEYFRAME", "EXTREME", "GENERATED")
 
 
 class Clock(NamedTuple):

@@ -7,11 +7,12 @@ from itertools import pairwise
 import bpy
 import numpy as np
 
-from . import armature, bonemap, curves, direction, playback
+from . import armature, bonemap, crowd, curves, direction, playback
 from .armature import OBJECT
 from .controls import Control
 from .keyposes import HOLD_SECONDS, KeyPoses, Keys
 from .rigging import Constrained, Guide, Rigging, control, read_rigging
+from .scenery import read_scenery
 from .shared import rotations as rot
 from .shared import skeleton
 from .shared.binding import Binding, bind
@@ -20,6 +21,7 @@ from .shared.errors import MotionFillError
 from .shared.floor import floor_samples, is_standing, planted_height
 from .shared.jobs import CONTEXT_SECONDS, FillRequest, check_size
 from .shared.mapping import MISSING
+from .shared.scenery import REACH
 from .shared.skeleton import Motion
 from .shared.spans import runs
 from .standin import StandIn, stand_in
@@ -27,7 +29,7 @@ from .tracks import Track, read_track
 from .wiring import Wiring, read_wiring
 
 BRIEF_SECONDS = 0.15  # a shorter span is the animator's own timing
-SAME_POSE = 0.002  # m at the canonical size
+SAME_POSE, TWIN = 0.002, 0.15  # m at the canonical size
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def read_character(obj: bpy.types.Object) -> Character:
     return Character(rigging, wiring, keys, key_poses, played, fps)
 
 
-def _watched(obj: bpy.types.Object, character: Character, controls: list[Control]) -> list[curves.Address]:
+def watched(obj: bpy.types.Object, character: Character, controls: list[Control]) -> list[curves.Address]:
     """The channels that a stand-in must be given to play as the armature does."""
     bones, found = {*character.wiring.bones, OBJECT}, []
     for address in {*character.keys.curves, *character.playback.in_strips}:
@@ -120,7 +122,7 @@ def _watched(obj: bpy.types.Object, character: Character, controls: list[Control
     return sorted({*found, *(address for c in controls for address in armature.addresses(obj, c.bone, c.turns))})
 
 
-def _writable(
+def writable(
     obj: bpy.types.Object, character: Character, controls: list[Control], selected_only: bool
 ) -> tuple[list[Control], list[str]]:
     """A new curve would hide what an NLA strip plays on that channel, on every frame, so such a control is kept."""
@@ -130,14 +132,14 @@ def _writable(
     written = [c for c in controls if c not in in_strips and c.bone in chosen]
     if not any(c in character.rigging.roles for c in written):
         remedy = "Select some in Pose Mode, or turn Selected Bones Only off." if selected_only else "Key the body."
-        raise MotionFillError(f"None of the bones that move the body can be filled. {remedy}")
+        raise MotionFillError(f"None of the bones that move the body can be changed. {remedy}")
     names = sorted({c.bone for c in in_strips if c in character.rigging.roles})
     return written, [
         f"Only an NLA strip animates '{names[0]}'{' and others' * (len(names) > 1)}, so the fill keeps that motion."
     ] if names else []
 
 
-def _carrier(rigging: Rigging, guide: Guide, root: np.ndarray, size: float) -> Control | None:
+def carrier_of(rigging: Rigging, guide: Guide, root: np.ndarray, size: float) -> Control | None:
     """The root bone or object whose own keys do most of the travel."""
     keys = guide[guide.known]
     travel = np.linalg.norm(np.diff(root[guide.known, :2], axis=0), axis=-1).sum()
@@ -204,6 +206,25 @@ def _smoothed(stand: StandIn, rigging: Rigging, guide: Guide, inside: slice, tra
     return replace(guide, poses=stand.sample(rigging.rig.names, guide.frames)[0], channels=channels)
 
 
+def with_scene(obj: bpy.types.Object, gap: Gap) -> Gap:
+    """The gap with the set and the other characters. A cycle in place goes nowhere, so it meets neither."""
+    if gap.drift.any():
+        return gap
+    request = gap.request
+    along = np.column_stack([request.path, np.full(len(request.path), request.planted_height)])
+    sent = read_scenery(obj, np.vstack([request.motion.root[request.known], along]), gap.size)
+    request = replace(
+        request, scenery=sent.scenery, sole=gap.binding.clearance, own_floor=not obj.motionfill.auto_floor
+    )
+    if bpy.context.scene.motionfill.avoid_others:
+        others, sizes = crowd.read_others([obj], request.frames)
+        # A twin that stands in the character's own key poses is a copy for comparison, and no obstacle.
+        apart = np.linalg.norm(others[:, :, 0] * gap.mirror - request.motion.root, axis=-1)[:, gap.inside] / gap.size
+        near = (apart.min(1) < REACH) & (apart[:, request.known[gap.inside]].min(1) > TWIN)
+        request = replace(request, others=others[near] * gap.mirror, other_sizes=sizes[near])
+    return replace(gap, request=request, warnings=gap.warnings + sent.warnings)
+
+
 def read_gap(
     obj: bpy.types.Object, start: float | None, end: float | None, candidates: int, replacing: bool, selected_only: bool
 ) -> Gap:
@@ -217,7 +238,7 @@ def read_gap(
     every = np.concatenate([frames[0] - margin[::-1], frames, frames[-1] + margin])
     inside, known = slice(len(margin), -len(margin)), np.pad(known, len(margin), constant_values=True)
     turning = [control(obj, root.bone, True) for root in rigging.roots]
-    written, warnings = _writable(obj, character, [*rigging.roles, *rigging.roots, *turning], selected_only)
+    written, warnings = writable(obj, character, [*rigging.roles, *rigging.roots, *turning], selected_only)
 
     with stand_in(obj) as stand:
         samples = key_poses.times[floor_samples(len(key_poses.times))]
@@ -225,7 +246,7 @@ def read_gap(
         guide = Guide(
             every,
             known,
-            *stand.sample(names, every, _watched(obj, character, [*rigging.roles, *rigging.roots, *turning])),
+            *stand.sample(names, every, watched(obj, character, [*rigging.roles, *rigging.roots, *turning])),
         )
         if np.abs(np.linalg.det(guide.poses.world)).min() < 1e-18:
             raise MotionFillError("A bone of the body is scaled to nothing in this range. Clear its scale.")
@@ -240,7 +261,7 @@ def read_gap(
                 unkeyed[:] = found.at_rest()
             return read_track(character.keys, found, addresses, frames, unkeyed, replacing)
 
-        carrier = _carrier(rigging, guide[np.arange(len(every))[inside]], playing.root[inside], size)
+        carrier = carrier_of(rigging, guide[np.arange(len(every))[inside]], playing.root[inside], size)
         carrier = carrier if carrier in written else None
         tracks = [track(c) for c in written if c in rigging.roles or c == carrier]
         # A root that turns in steps would make the body turn back against it.

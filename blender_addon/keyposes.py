@@ -67,7 +67,9 @@ def _pose_times(
             counts.shape
         )
     exact, near = (
-        (np.array([curves.near(times, own, reach) for own in animated.values()]).reshape(counts.shape) & counts).sum(0)
+        (
+            np.array([curves.near(times, own, reach) for own in animated.values()], bool).reshape(counts.shape) & counts
+        ).sum(0)
         for reach in (curves.SAME_TIME, OFFSET_SECONDS * fps)
     )
     needed = np.maximum(counts.sum(0) / 2, 1)

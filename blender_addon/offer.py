@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .shared import skeleton
 from .shared.cycles import carried
 from .shared.errors import MotionFillError
 from .shared.jobs import NO_HINT, FillRequest, FillResult
+from .shared.messages import Request
+from .shared.scenery import collision_warnings
 from .shared.skeleton import Motion
 
 LOOP_MISMATCH = 0.03  # m at the canonical size
@@ -26,6 +29,7 @@ class Option:
 
     motion: Motion
     action: int = NO_HINT
+    collisions: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # as in `FillResult`
     posed: Posed | None = None  # kept once it has been worked out
 
 
@@ -73,6 +77,11 @@ class Offer:
     @property
     def warnings(self) -> list[str]:
         found = [*self.gap.warnings, *(warning for slot in self.slots for warning in slot.warnings)]
+        depths = np.zeros(len(self.gap.playing))
+        for slot in self.slots:
+            if slot.picked and len(slot.picked.collisions):
+                depths[slot.span.rows] = slot.picked.collisions[:, 3]
+        found += collision_warnings(self.gap.request.frames, depths)
         if all(slot.mode == "KEEP" for slot in self.slots) and (why := self.slots[0].span.kept):
             found.append(f"The span {why}, so it is kept. Set it to Fill, or give it a hint.")
         return list(dict.fromkeys(found))
@@ -138,7 +147,8 @@ class Offer:
             slot = self.slots[index]
             rows = slice(slot.span.first - start, slot.span.last + 1 - start)
             options = tuple(
-                Option(motion[rows], action) for motion, action in zip(result.candidates, actions, strict=True)
+                Option(motion[rows], action, hits[rows])
+                for motion, action, hits in zip(result.candidates, actions, result.collisions, strict=True)
             )
             options = (firsts.setdefault(index, options[0]), *options[1:])
             slots[index] = replace(slot, options=options, pick=0, warnings=tuple(result.warnings))
@@ -147,12 +157,12 @@ class Offer:
 
 @dataclass(frozen=True)
 class Step:
-    request: FillRequest
-    absorb: Callable[[FillResult], Offer]
+    request: Request
+    absorb: Callable[[Any], Any]  # makes what is to be shown from the result
     last: bool  # its first candidate completes a motion for the whole range
 
 
-Script = Generator[Step, Offer, Offer]  # is sent what each step's `absorb` gave
+Script = Generator[Step, Any, Any]  # is sent what each step's `absorb` gave
 
 
 def fill(offer: Offer, indices: Sequence[int], **changes: object) -> Script:

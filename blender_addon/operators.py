@@ -1,11 +1,13 @@
 """Fill Gap, and the operators that work on its preview."""
 
+from typing import Any
+
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from . import accepting, armature, curves, offer, preview, settings, showing
 from .connection import backend
-from .gap import read_gap
+from .gap import read_gap, with_scene
 from .offer import Offer, Script
 from .running import Job, reporting
 from .shared.errors import MotionFillError
@@ -15,7 +17,7 @@ _FORGET = {"SKIP_SAVE"}
 _SPAN = {"name": "Span", "description": "Counted from 0; -1 for all", "default": -1, "min": -1, "options": _FORGET}
 
 
-def given(operator: bpy.types.Operator, name: str, otherwise: object = None) -> object:
+def given(operator: bpy.types.Operator, name: str, otherwise: Any = None) -> Any:
     return getattr(operator, name) if operator.properties.is_property_set(name) else otherwise
 
 
@@ -49,7 +51,8 @@ class FillGap(Job, bpy.types.Operator):
     def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
         start, end = given(self, "frame_start"), given(self, "frame_end")
         with curves.editing(obj), preview.set_aside(obj):
-            gap = read_gap(obj, start, end, self.candidates, self.replace_keys, self.selected_only)  # type: ignore[arg-type]
+            gap = read_gap(obj, start, end, self.candidates, self.replace_keys, self.selected_only)
+        gap = with_scene(obj, gap)
         context.window_manager.motionfill_span = -1
         names = ("candidates", "sampler", "variety", "seed", "population", "generations")
         begun = Offer.begin(gap, settings.hint_index(self.hint), **{name: getattr(self, name) for name in names})
@@ -146,7 +149,9 @@ class Accept(bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        accepting.accept(armature.active(context), None if self.every_frame else self.tolerance / 1000)
+        obj = armature.active(context)
+        every_frame = given(self, "every_frame", "cleanup" in (preview.record(obj) or ()))
+        accepting.accept(obj, None if every_frame else self.tolerance / 1000)
         return {"FINISHED"}
 
 

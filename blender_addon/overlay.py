@@ -1,17 +1,22 @@
-"""Trails and ghost poses of the candidates, in the viewport."""
+"""In the viewport: trails and ghost poses of the candidates, collisions, and the meshes that were sent."""
 
 import colorsys
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
-from . import showing
+from . import armature, showing
+from .connection import backend
 from .offer import Offer
 from .shared import figure, skeleton
 
 _TRAILED = [skeleton.PELVIS, *skeleton.WRISTS, *skeleton.BALLS]
+_COLLISION, _SENT = (1.0, 0.1, 0.1, 1.0), (0.2, 0.8, 1.0, 0.25)
+_batches: dict[str, Any] = {}  # by mesh
 _handlers: list[object] = []
 Lines = tuple[np.ndarray, tuple[float, ...], float]  # both ends of each (N, 2, 3), colour and width
 
@@ -37,12 +42,42 @@ def lines(offer: Offer, frame: float, span: int, trails: bool, ghosts: bool) -> 
                     (*colour(index), 0.5 + 0.5 * picked),
                     1.5 + picked,
                 )
+            if picked and (hit := option.collisions[:, 3] > 0).any():
+                reach = gap.size * np.where(abs(frames[hit] - frame) < 0.5, 0.2, 0.05)[:, None, None, None]
+                stars = option.collisions[hit, None, None, :3] * gap.mirror + reach * np.stack(
+                    [np.eye(3), -np.eye(3)], 1
+                )
+                yield stars.reshape(-1, 2, 3), _COLLISION, 3
             if ghosts and not picked and frames[0] < frame < frames[-1]:
                 yield (
                     figure.segments(motion[[int(abs(frames - frame).argmin())]])[0] * gap.mirror,
                     (*colour(index), 0.55),
                     2.5,
                 )
+
+
+def _highlight() -> None:
+    import gpu
+    from gpu_extras.batch import batch_for_shader
+
+    scenery, shader = backend.scenery, gpu.shader.from_builtin("UNIFORM_COLOR")
+    for key in _batches.keys() - {mesh.key for mesh in scenery.meshes}:
+        del _batches[key]
+    obj = bpy.context.view_layer.objects.active
+    if not bpy.context.scene.motionfill.highlight or not obj:
+        return
+    gpu.state.blend_set("ALPHA")
+    shader.uniform_float("color", _SENT)
+    for index, placement in zip(
+        scenery.which, np.append(armature.mirror(obj), 1)[:, None] * scenery.placements, strict=True
+    ):
+        mesh = scenery.meshes[index]
+        if mesh.key not in _batches:
+            _batches[mesh.key] = batch_for_shader(shader, "TRIS", {"pos": mesh.vertices}, indices=mesh.triangles)
+        with gpu.matrix.push_pop():
+            gpu.matrix.multiply_matrix(Matrix(placement))
+            _batches[mesh.key].draw(shader)
+    gpu.state.blend_set("NONE")
 
 
 def _draw() -> None:
@@ -66,8 +101,11 @@ def _draw() -> None:
 
 
 def register() -> None:
-    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
+    for drawing in (_highlight, _draw):
+        _handlers.append(bpy.types.SpaceView3D.draw_handler_add(drawing, (), "WINDOW", "POST_VIEW"))
 
 
 def unregister() -> None:
-    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    _batches.clear()
+    while _handlers:
+        bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")

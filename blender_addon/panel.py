@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import curves, ledger, picker, preview, summary, tools
+from . import curves, ledger, original, picker, preview, summary, tools
 from .connection import backend
 from .picker import paragraph
 from .shared import skeleton
@@ -82,6 +82,36 @@ class _Part(_Panel):
         return bool(_armature(context))
 
 
+class Cleanup(_Panel, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_cleanup"
+    bl_label = "Cleanup"
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return bool(obj := _armature(context)) and not preview.record(obj) and not backend.request
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings = self.layout, context.scene.motionfill
+        button = layout.row()
+        button.scale_y = 1.6
+        clean = button.operator("motionfill.cleanup", icon="MOD_SMOOTH")
+        for name in ("strength", "on_scene", "root_motion", "markers"):
+            setattr(clean, name, getattr(settings, name))
+        clean.selected_only = settings.clean_selected_only
+        layout.prop(settings, "strength", slider=True)
+        if curves.stored(_armature(context), original.NAME):
+            layout.operator("motionfill.restore_original", icon="LOOP_BACK")
+        header, body = layout.panel("cleanup_options", default_closed=True)
+        header.label(text="Options")
+        if body:
+            body.operator("motionfill.protect_keys", icon="KEYTYPE_EXTREME_VEC")
+            column = body.column(align=True)
+            for name in ("clean_selected_only", "on_scene", "markers", "clean_every_frame"):
+                column.prop(settings, name)
+            body.label(text="Root Motion")
+            body.row().prop(settings, "root_motion", expand=True)
+
+
 class Direction(_Part, bpy.types.Panel):
     bl_idname = "MOTIONFILL_PT_direction"
     bl_label = "Direction"
@@ -93,9 +123,6 @@ class Direction(_Part, bpy.types.Panel):
             column.prop(context.scene.motionfill, name)
         layout.prop(character, "in_place")
         layout.prop(character, "path")
-        row = layout.split(factor=0.7, align=True)
-        row.prop(character, "floor")
-        row.prop(character, "auto_floor", toggle=True)
         for index, pin in enumerate(character.pins):
             column = layout.column(align=True)
             row = column.row(align=True)
@@ -106,6 +133,27 @@ class Direction(_Part, bpy.types.Panel):
             row.prop(pin, "frame_start")
             row.prop(pin, "frame_end")
         layout.operator("motionfill.add_pin", icon="PINNED")
+
+
+class Set(_Part, bpy.types.Panel):
+    bl_idname = "MOTIONFILL_PT_scene"
+    bl_label = "Scene"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, settings, character = (
+            self.layout,
+            context.scene.motionfill,
+            context.view_layer.objects.active.motionfill,
+        )
+        layout.row().prop(settings, "scenery", expand=True)
+        if settings.scenery == "COLLECTION":
+            layout.prop(settings, "collection", text="")
+        row = layout.split(factor=0.7, align=True)
+        row.prop(character, "floor")
+        row.prop(character, "auto_floor", toggle=True)
+        column = layout.column(align=True)
+        column.prop(settings, "avoid_others")
+        column.prop(settings, "highlight")
 
 
 class Advanced(_Part, bpy.types.Panel):
@@ -147,4 +195,4 @@ class Bones(_Part, bpy.types.Panel):
         row.operator("motionfill.save_bones")
 
 
-CLASSES = (Sidebar, Direction, Advanced, Bones)
+CLASSES = (Sidebar, Direction, Set, Advanced, Bones, Cleanup)

@@ -4,7 +4,7 @@ import textwrap
 
 import bpy
 
-from . import preview, settings, showing, thumbnails
+from . import cleanup, preview, settings, showing, thumbnails
 from .connection import backend
 from .offer import Offer
 from .shared.actions import ACTIONS
@@ -94,6 +94,8 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.
     row = layout.row()
     row.label(text=f"Preview: frames {record['start']:g} to {record['end']:g}")
     row.operator("screen.animation_play", text="", icon="PAUSE" if context.screen.is_animation_playing else "PLAY")
+    if "cleanup" in record:
+        cleanup.draw_report(layout, context, record["cleanup"])
     if offer:
         span, column = min(context.window_manager.motionfill_span, len(offer.slots) - 1), layout.column()
         column.enabled = not backend.request
@@ -104,7 +106,8 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.
     row = layout.row(align=True)
     row.scale_y = 1.6
     accept = row.operator("motionfill.accept", icon="CHECKMARK")
-    accept.every_frame, accept.tolerance = scene.every_frame, scene.tolerance
+    accept.every_frame = scene.clean_every_frame if "cleanup" in record else scene.every_frame
+    accept.tolerance = scene.tolerance
     row.operator("motionfill.discard", icon="X")
 
 

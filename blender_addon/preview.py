@@ -79,7 +79,11 @@ def _nudged(keys: np.ndarray, edit: splice.Edit) -> np.ndarray:
 def _swap(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict) -> bool:
     """Change just the values on show, if the keys are where the new ones belong."""
     found, existing = record(obj), curves.by_address(obj)
-    if found["format"] != FORMAT or [_address(entry) for entry in found["curves"]] != [edit.address for edit in edits]:
+    if (
+        found["format"] != FORMAT
+        or ("cleanup" in found) != ("cleanup" in notes)
+        or [_address(entry) for entry in found["curves"]] != [edit.address for edit in edits]
+    ):
         return False
     for entry, edit in zip(found["curves"], edits, strict=True):
         curve = existing.get(edit.address)
@@ -95,6 +99,8 @@ def _swap(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict) -> b
                 existing[edit.address].keyframe_points.foreach_set(name, np.ascontiguousarray(shown[name]).ravel())
             del entry["shown"], entry["values"]  # Blender cuts bytes off at the first zero when it overwrites others
             entry["shown"], entry["values"] = shown.tobytes(), values
+    for name in notes.keys() & found.keys():
+        del found[name]
     found.update(notes)
     return True
 
@@ -133,6 +139,15 @@ def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict, pose:
         raise
     frame = bpy.context.scene.frame_current_final
     curves.store(obj, NAME, notes | {"format": FORMAT, "curves": entries, "frame": frame, "unkeyed": unkeyed})
+
+
+def compare(obj: bpy.types.Object, pose: Pose) -> None:
+    """Play the other of a cleanup's two sets of values."""
+    notes = record(obj).to_dict()
+    edits, report = [_edit(entry) for entry in notes.pop("curves")], notes["cleanup"]
+    others = np.frombuffer(report["other"], "<f8").reshape(len(edits), -1)
+    report |= {"before": not report["before"], "other": np.array([edit.values for edit in edits], "<f8").tobytes()}
+    show(obj, [replace(edit, values=values) for edit, values in zip(edits, others, strict=True)], notes, pose)
 
 
 def _signatures(keys: np.ndarray) -> np.ndarray:

@@ -88,7 +88,7 @@ class Rigging:
     def world_axes(self, poses: Poses, bone: str) -> np.ndarray:
         """How a bone's location moves it in the world (T, 3, 3)."""
         index = self.rig.names.index(bone)
-        return poses.world[:, index, :3, :3] @ np.linalg.inv(poses.basis[:, index, :3, :3]) @ self.rig.shift_axes[index]
+        return poses.world[:, index, :3, :3] @ rot.inverse(poses.basis[:, index, :3, :3]) @ self.rig.shift_axes[index]
 
     def pose(
         self,
@@ -316,7 +316,7 @@ class Constrained(Rigging):
         basis = guide.poses.basis[:, index, :3, :3]
         if turning := next((c for c in values if c.bone == control.bone and c.mode), None):
             basis = from_channels(values[turning], turning.mode or "") * np.linalg.norm(basis, axis=1, keepdims=True)
-        parent = world[:, :3, :3] @ np.linalg.inv(basis)
+        parent = world[:, :3, :3] @ rot.inverse(basis)
         return rot.rotation_part(parent), parent @ self.rig.shift_axes[index]
 
 

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import bpy
 
 from . import armature, preview, showing
 from .connection import backend
 from .gap import fingerprint
-from .offer import Offer, Script
+from .offer import Script
 from .shared.errors import MotionFillError
 
 
@@ -48,26 +49,29 @@ class Job:
     def _object(self) -> bpy.types.Object | None:
         return next((obj for obj in bpy.data.objects if obj.session_uid == self._target), None)
 
-    def _show(self, offer: Offer) -> set[str]:
+    def present(self, obj: bpy.types.Object, outcome: Any) -> list[str]:
+        """Preview what the script made, which has a `token`. Returns warnings."""
+        showing.show(obj, outcome)
+        obj.motionfill.show_found_floor(outcome.gap.floor)
+        return outcome.warnings + showing.unreached(outcome)
+
+    def _show(self, outcome: Any) -> list[str] | None:
         obj = self._object()
         if self._early:  # the animator may have gone on working with the first candidate
             if not obj or not preview.record(obj) or preview.record(obj)["token"] != self._early:
-                return {"CANCELLED"}
+                return None
         elif not obj or fingerprint(obj) != self._fingerprint:
-            raise MotionFillError("The armature or its keys changed during the fill. Click Fill Gap again.")
-        showing.show(obj, offer)
-        obj.motionfill.show_found_floor(offer.gap.floor)
-        self._early = offer.token
-        return {"FINISHED"}
+            raise MotionFillError("The armature or its keys changed while MotionFill worked. Try again.")
+        warnings, self._early = self.present(obj, outcome), outcome.token
+        return warnings
 
-    def _next(self, offer: Offer | None) -> set[str]:
+    def _next(self, outcome: Any) -> set[str]:
         try:
-            self._step = self._script.send(offer)  # type: ignore[arg-type]
+            self._step = self._script.send(outcome)
         except StopIteration as stop:
-            if "FINISHED" in (state := self._show(stop.value)):
-                for warning in stop.value.warnings + showing.unreached(stop.value):
-                    self.report({"WARNING"}, warning)
-            return state
+            for warning in (warnings := self._show(stop.value)) or ():
+                self.report({"WARNING"}, warning)
+            return {"CANCELLED" if warnings is None else "FINISHED"}
         backend.submit(self._step.request)
         return {"RUNNING_MODAL"}
 

@@ -15,6 +15,7 @@ from bpy.props import (
 
 from .shared import jobs, skeleton
 from .shared.actions import ACTIONS
+from .shared.cleaning import MAX_STRENGTH
 
 
 def _setting(name: str, description: str, **more: Any) -> dict[str, Any]:
@@ -64,6 +65,24 @@ EVERY_FRAME = _setting("Key Every Frame", "Accept a key on every frame, in place
 TOLERANCE = _setting(
     "Tolerance (mm)", "How far a joint may stray from the preview, at human size", default=5, min=0.1, max=50
 )
+STRENGTH = _setting(
+    "Strength",
+    "0 changes nothing, 1 is the best estimate of the performance, and 2 is smoother",
+    default=1,
+    min=0,
+    max=MAX_STRENGTH,
+)
+ON_SCENE = _setting("Plant on Scene", "Rest the feet on the set's stairs and slopes, and keep the body out of it")
+ROOT_MOTION = _setting(
+    "Root Motion",
+    "Where the travel ends up",
+    items=[
+        ("KEEP", "Keep", "Where the take has it"),
+        ("ROOT", "To Root", "On the root bone, or on the object if the rig has none"),
+        ("REMOVE", "Remove", "Nowhere: the character moves in place"),
+    ],
+)
+MARKERS = _setting("Contact Markers", "On Accept, mark in the action when each foot lands and lifts")
 _LINKABLE: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
 
@@ -95,6 +114,29 @@ class SceneSettings(bpy.types.PropertyGroup):
     loop: BoolProperty(**LOOP, options=set())
     every_frame: BoolProperty(**EVERY_FRAME, options=set())
     tolerance: FloatProperty(**TOLERANCE, options=set())
+    strength: FloatProperty(**STRENGTH, options=set())
+    on_scene: BoolProperty(**ON_SCENE, options=set())
+    root_motion: EnumProperty(**ROOT_MOTION, options=set())
+    markers: BoolProperty(**MARKERS, options=set())
+    clean_selected_only: BoolProperty(**SELECTED_ONLY, options=set())
+    clean_every_frame: BoolProperty(**EVERY_FRAME, default=True, options=set())
+    scenery: EnumProperty(
+        name="Scene",
+        description="What characters keep clear of, and stand on",
+        items=[
+            ("VISIBLE", "Visible", "Every visible mesh near the action"),
+            ("COLLECTION", "Collection", "The meshes of one collection, hidden or not"),
+            ("NONE", "None", "A bare floor"),
+        ],
+        options=set(),
+    )
+    collection: PointerProperty(type=bpy.types.Collection, name="Collection", options=set())
+    avoid_others: BoolProperty(
+        name="Avoid Other Characters", description="Keep clear of other animated humanoids", default=True, options=set()
+    )
+    highlight: BoolProperty(
+        name="Highlight What Was Sent", description="Tint the meshes that the last job was given", options=set()
+    )
     trails: BoolProperty(name="Trails", description="Draw each candidate's path", default=True, options=set())
     ghosts: BoolProperty(name="Ghosts", description="Draw the other candidates' poses", default=True, options=set())
 

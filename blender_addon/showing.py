@@ -8,11 +8,14 @@ import numpy as np
 from . import curves, preview
 from .gap import Gap
 from .offer import Offer, Slot
-from .rigging import Guide, Posed
+from .rigging import Guide, Posed, Rigging
+from .shared import rotations as rot
 from .shared import skeleton
+from .shared.binding import Binding
 from .shared.errors import MotionFillError
 from .shared.spans import runs
 from .splice import Edit
+from .tracks import Track
 
 ROOT_SMOOTHING = 0.15  # s; a root bone travels evenly, and the hips keep the sway
 REMEMBERED = 12  # offers, for undo
@@ -39,7 +42,7 @@ def _carried(gap: Gap, guide: Guide, root: np.ndarray) -> np.ndarray:
             wanted[rows, axis] = np.convolve(
                 np.pad(under, reach, "reflect", reflect_type="odd"), kernel / kernel.sum(), "valid"
             )
-    step = np.linalg.solve(gap.rigging.world_axes(guide.poses, gap.carrier.bone), (wanted - own)[..., None])[..., 0]
+    step = rot.rotate(rot.inverse(gap.rigging.world_axes(guide.poses, gap.carrier.bone)), wanted - own)
     return gap.carrier.stepped(gap.rigging.values(guide, gap.carrier), step)
 
 
@@ -90,54 +93,55 @@ def _edits(offer: Offer) -> list[Edit]:
             wanted[slot.span.rows] = slot.picked.posed.values.get(track.control, shown[slot.span.rows])
         wanted, shown = wanted[gap.inside], shown[gap.inside]
         wanted = track.combined(wanted, shown, gap.playback.combined) if gap.playback.combined else wanted
-        values, sign, offset = track.through_keys(wanted, times, made)
-        changed = abs(values - track.values).max() > 1e-6
-        for axis, address in enumerate(track.addresses):
-            columns = values[:, axis], sign[:, axis], offset[:, axis]
-            edit = Edit(
-                address, track.control.bone or "Object Transforms", times, *columns, stretches, track.drops[axis]
-            )
-            edit = replace(edit, drops=edit.drops[edit.inside(edit.drops[:, 0])])
-            locked = len(track.addresses) == 3 and not track.control.free[axis]
-            edits += [edit] if (changed or len(edit.drops)) and not locked else []
+        edits += track.edits(wanted, times, made, stretches)
     return edits
 
 
-def unreached(offer: Offer) -> list[str]:
-    """A warning if the rig, as evaluated, falls short of the motion on show."""
-    found = [(slot, slot.picked.posed.misses) for slot in offer.slots if slot.picked and slot.picked.posed]
-    slot, misses = max(found, key=lambda pair: pair[1].max(), default=(None, np.zeros((1, 1))))
-    if not slot or misses.max() <= 1:
+def short_of(rigging: Rigging, binding: Binding, frames: np.ndarray, misses: np.ndarray) -> list[str]:
+    """A warning if the rig, as evaluated, falls short of a motion. `misses` is as in `Posed`."""
+    if misses.max() <= 1:
         return []
     joint = int(misses.max(0).argmax())
-    frames = offer.gap.request.frames[slot.span.rows][misses[:, joint] > 1]
-    bone = offer.gap.rigging.rig.names[offer.gap.binding.sources[joint]]
+    frames, bone = frames[misses[:, joint] > 1], rigging.rig.names[binding.sources[joint]]
     return [
         f"The rig cannot bring '{bone}' onto the motion from frame {frames[0]:g} to {frames[-1]:g}. "
         "Check its locks, limits and IK/FK switch, or try another candidate."
     ]
 
 
+def unreached(offer: Offer) -> list[str]:
+    gap, found = (
+        offer.gap,
+        [(slot, slot.picked.posed.misses) for slot in offer.slots if slot.picked and slot.picked.posed],
+    )
+    slot, misses = max(found, key=lambda pair: pair[1].max(), default=(None, np.zeros((1, 1))))
+    return short_of(gap.rigging, gap.binding, gap.request.frames[slot.span.rows], misses) if slot else []
+
+
+def fitting(rigging: Rigging, binding: Binding, tracks: list[Track], size: float) -> dict:
+    """What Accept needs in order to thin the keys, as a record."""
+    controls = []
+    for track in tracks:
+        levers = (
+            rigging.roles[track.control].levers if track.control in rigging.roles else np.full(skeleton.COUNT, size)
+        )
+        controls.append(
+            {
+                "path": track.addresses[0][0],
+                "levers": (levers * (2 if track.control.mode == "QUATERNION" else 1)).tolist(),
+            }
+        )
+    return {"size": size, "bones": [rigging.rig.names[bone] for bone in binding.sources], "controls": controls}
+
+
 def show(obj: bpy.types.Object, offer: Offer) -> None:
     gap = offer.gap
-    steady = np.full(skeleton.COUNT, gap.size)
-    levers = {
-        track.addresses[0][0]: gap.rigging.roles[track.control].levers if track.control in gap.rigging.roles else steady
-        for track in gap.tracks
-    }
     notes = {
         "token": offer.token,
         "picks": [slot.pick for slot in offer.slots],
         "start": float(gap.request.frames[gap.inside][0]),
         "end": float(gap.request.frames[gap.inside][-1]),
-        "fitting": {
-            "size": gap.size,
-            "bones": [gap.rigging.rig.names[bone] for bone in gap.binding.sources],
-            "controls": [
-                {"path": path, "levers": (found * (2 if path.endswith("quaternion") else 1)).tolist()}
-                for path, found in levers.items()
-            ],
-        },
+        "fitting": fitting(gap.rigging, gap.binding, gap.tracks, gap.size),
     }
     with curves.editing(obj) as pose:
         prepare(obj, offer)

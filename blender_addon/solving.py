@@ -126,7 +126,7 @@ def solve(
             plane = limb_frames(target.heads, target.rotations[:, top] @ model.forward[limb], limb, target.size)
             if not control.turns:
                 way = target.heads[:, top] + rot.rotate(plane, poles[limb]) - worlds[control.bone][:, :3, 3]
-                step = np.linalg.solve(frames_of(control, worlds[control.bone], values)[1], way[..., None])[..., 0]
+                step = rot.rotate(rot.inverse(frames_of(control, worlds[control.bone], values)[1]), way)
             else:  # a knee's way means nothing until the limb is in place
                 now = limb_frames(heads, rotations[:, top] @ model.forward[limb], limb, target.size)
                 swivel = rot.heading_of(rot.transpose(now) @ plane) * (attempt > 0)

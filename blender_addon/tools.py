@@ -17,7 +17,7 @@ _FORGET = {"SKIP_SAVE"}
 suggestions: dict[int, list[timing.Suggestion]] = {}  # the latest, by the armature's session_uid
 
 
-def _without_preview(context: bpy.types.Context) -> bpy.types.Object:
+def without_preview(context: bpy.types.Context) -> bpy.types.Object:
     obj = armature.active(context)
     if preview.record(obj):
         raise MotionFillError("A preview is playing. Accept or discard it first.")
@@ -37,9 +37,9 @@ class SuggestLength(bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = _without_preview(context)
+        obj = without_preview(context)
         with curves.editing(obj):
-            gap = read_gap(obj, given(self, "frame_start"), given(self, "frame_end"), 1, False, False)  # type: ignore[arg-type]
+            gap = read_gap(obj, given(self, "frame_start"), given(self, "frame_end"), 1, False, False)
         if not (found := timing.suggest(gap)):
             raise MotionFillError("This range has only holds and brief spans. Choose one between two different poses.")
         if self.move_keys:
@@ -63,7 +63,7 @@ class ClearGenerated(bpy.types.Operator):
 
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj = _without_preview(context)
+        obj = without_preview(context)
         if not ledger.read(obj):
             raise MotionFillError("This action has no generated keys. Select the armature that was filled.")
         ends = given(self, "frame_start", -math.inf), given(self, "frame_end", math.inf)

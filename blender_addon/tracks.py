@@ -1,6 +1,6 @@
 """The channels that a fill writes, as the animator left them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import bpy
 import numpy as np
@@ -12,6 +12,7 @@ from .shared import rotations as rot
 from .shared.channels import from_channels, respell, to_channels
 from .shared.easing import ease_through
 from .shared.errors import MotionFillError
+from .splice import Edit
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,19 @@ class Track:
             values[:, axis] += ease_through(times, fixed[:, axis], misses)
         return values, sign, offset
 
+    def edits(self, wanted: np.ndarray, times: np.ndarray, made: np.ndarray, stretches: np.ndarray) -> list[Edit]:
+        """For each channel that changes, to play `wanted` (T, C) at the `made` times."""
+        (values, sign, offset), found = self.through_keys(wanted, times, made), []
+        changed, group = abs(values - self.values).max() > 1e-6, self.control.bone or "Object Transforms"
+        for axis, address in enumerate(self.addresses):
+            edit = Edit(
+                address, group, times, values[:, axis], sign[:, axis], offset[:, axis], stretches, self.drops[axis]
+            )
+            edit = replace(edit, drops=edit.drops[edit.inside(edit.drops[:, 0])])
+            locked = len(self.addresses) == 3 and not self.control.free[axis]
+            found += [edit] if (changed or len(edit.drops)) and not locked else []
+        return found
+
 
 def _check_writable(curve: bpy.types.FCurve, start: float, end: float) -> None:
     if curve.lock or curve.mute or (curve.group and (curve.group.lock or curve.group.mute)):
@@ -86,20 +100,25 @@ def read_track(
     frames: np.ndarray,
     unkeyed: np.ndarray,
     replacing: bool,
+    protecting: bool = False,
 ) -> Track:
-    """`unkeyed` (T, C) is what a channel holds if the action has no keys for it."""
+    """`unkeyed` (T, C) is what a channel holds if the action has no keys for it.
+
+    With `protecting`, keys of type Extreme stay, and no other counts as keyed.
+    """
     values, keyed, drops, stepped = unkeyed.copy(), np.zeros(unkeyed.shape, bool), [], False
     times = keys.clock.to_action(frames)
     for axis, address in enumerate(addresses):
         (points, generated), curve = keys.points(address), keys.curves.get(address)
         inside = (points[:, 0] > times[0] + curves.SAME_TIME) & (points[:, 0] < times[-1] - curves.SAME_TIME)
-        gives_way = inside & (generated | replacing)
+        protected = curves.column(curve, "type") == curves.EXTREME if curve and protecting else np.zeros_like(inside)
+        gives_way = inside & (generated | replacing) & ~protected
         drops.append(points[gives_way])
         if curve:
             _check_writable(curve, times[0], times[-1])
         if curve and len(points):
             values[:, axis] = list(map(curve.evaluate, times.tolist()))
-            keyed[:, axis] = curves.near(times, points[~gives_way & ~generated, 0])
+            keyed[:, axis] = curves.near(times, points[protected if protecting else ~gives_way & ~generated, 0])
             crossing = (points[1:, 0] > times[0]) & (points[:-1, 0] < times[-1])
             stepped |= bool((curves.column(curve, "interpolation")[:-1][crossing] == curves.CONSTANT).any())
     return Track(control, addresses, values, keyed, drops, stepped)

@@ -51,15 +51,15 @@ class Binding:
                 first, second, share = followers[bone]
                 turn = rot.slerp(turns[:, first], turns[:, second], share) if share else turns[:, first]
                 wanted = turn @ old[:, :3, :3]
-                rotations[bone] = rot.rotation_part(basis[:, :3, :3] @ np.linalg.solve(new[:, :3, :3], wanted))
+                rotations[bone] = rot.rotation_part(basis[:, :3, :3] @ rot.inverse(new[:, :3, :3]) @ wanted)
                 new[:, :3, :3] = wanted
-            changes[bone] = new @ np.linalg.inv(old)
+            changes[bone] = new @ rot.inverse(old)
 
         hips = [changes[self.sources[hip]] @ guide.world[:, self.sources[hip]] for hip in skeleton.HIPS]
         shift = motion.positions()[:, skeleton.HIPS].mean(1) - np.mean(hips, 0)[:, :3, 3]
         old, basis = guide.world[:, mover, :3, :3], guide.basis[:, mover]
-        axes = old @ np.linalg.inv(basis[:, :3, :3]) @ self.rig.shift_axes[mover]
-        return Posing(rotations, mover, basis[:, :3, 3] + np.linalg.solve(axes, shift[..., None])[..., 0])
+        axes = old @ rot.inverse(basis[:, :3, :3]) @ self.rig.shift_axes[mover]
+        return Posing(rotations, mover, basis[:, :3, 3] + rot.rotate(rot.inverse(axes), shift))
 
 
 def posed_bones(rig: Rig, mapping: Mapping) -> tuple[Followers, int]:

@@ -1,13 +1,16 @@
 """What the backend is asked for, and what it answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
 from . import skeleton
 from .actions import ACTIONS
 from .errors import MotionFillError
+from .scenery import Scenery
 from .skeleton import Motion
+from .spans import runs
 
 CONTEXT_SECONDS = 1 / 3  # of the motion on either side of a gap that the model reads
 MAX_CANDIDATES = 32
@@ -19,6 +22,7 @@ MAX_POPULATION, MAX_GENERATIONS = 64, 50
 SAMPLERS = ("DIFFUSION", "VAE", "GAN")
 NO_HINT = -1
 MAX_PATH_POINTS = 10_000
+MAX_OTHERS = 100
 MAX_SEED = 2**31 - 1
 
 
@@ -34,9 +38,38 @@ def check_size(frames: float, fps: float, candidates: int) -> None:
         )
 
 
+def motion_shapes(name: str, frames: int, *count: int) -> dict[str, tuple[int, ...]]:
+    parts = {"offsets": (skeleton.COUNT, 3), "root": (frames, 3), "rotations": (frames, skeleton.COUNT, 3, 3)}
+    return {f"{name}.{part}": (*count, *shape) for part, shape in parts.items()}
+
+
+def check_arrays(
+    motion: Motion,
+    frames: int,
+    shapes: list[tuple[np.ndarray, tuple[int, ...]]],
+    masks: list[np.ndarray],
+    number: float,
+) -> None:
+    """Each of `shapes` is an array with the shape that it should have."""
+    shapes = [*shapes, *zip(vars(motion).values(), motion_shapes("", frames).values(), strict=True)]
+    if any(array.shape != shape for array, shape in shapes) or any(mask.dtype != bool for mask in masks):
+        raise MotionFillError("The request's arrays do not fit together. See docs/architecture.md.")
+    if not all(np.isfinite(array).all() for array, _ in shapes) or not np.isfinite(number):
+        raise MotionFillError("A pose holds NaN or infinity. Key that pose again.")
+
+
+def check_character(motion: Motion, fps: float) -> None:
+    if not 1 <= fps <= 1000:
+        raise MotionFillError(f"The frame rate is {fps:g}. Use 1 to 1000 frames a second.")
+    if np.linalg.norm(motion.offsets[skeleton.KNEES + skeleton.ANKLES], axis=-1).min() < 1e-9:
+        raise MotionFillError("A thigh or a shin has no length. Check the character's scale.")
+
+
 @dataclass(frozen=True)
 class FillRequest:
     """Key poses and the frames to fill between them, in any one unit of length, Z up."""
+
+    ANSWER: ClassVar = "result"
 
     frames: np.ndarray  # (T,) rising; need not be whole or evenly spaced
     fps: float
@@ -49,6 +82,11 @@ class FillRequest:
     pins: np.ndarray  # (T, 22, 3) where single joints must be; read only where pinned
     pinned: np.ndarray  # (T, 22) bool
     path: np.ndarray  # (N, 2) a line on the ground for the pelvis to follow, or no points
+    others: np.ndarray  # (K, T, 22, 3) the joints of other characters, to keep clear of
+    other_sizes: np.ndarray  # (K,) each one's leg length over the canonical one
+    sole: float  # how far that ball is above the floor itself
+    scenery: Scenery = field(default_factory=Scenery)
+    own_floor: bool = False  # the floor counts even where the scenery has one
     candidates: int = 1
     seed: int = 0
     variety: float = 0.0  # 0 is plain sampling
@@ -68,34 +106,37 @@ class FillRequest:
     ) -> "FillRequest":
         keyed = np.repeat(known[:, None], skeleton.COUNT, 1)
         free = np.full(len(frames), NO_HINT), np.zeros((*keyed.shape, 3)), np.zeros_like(keyed), np.zeros((0, 2))
-        return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height, *free)
+        sole = skeleton.BALL_HEIGHT * skeleton.leg_length(motion.offsets) / skeleton.LEG_LENGTH
+        alone = np.zeros((0, *keyed.shape, 3)), np.zeros(0)
+        return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height, *free, *alone, sole)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "FillRequest":
         names = ("frames", "motion", "keyed", "placed", "heading", "hints", "pins", "pinned")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, others=self.others[:, rows], **{name: getattr(self, name)[rows] for name in names})
+
+    def result_shapes(self, early: bool) -> dict[str, tuple[int, ...]]:
+        count, frames = 1 if early else self.candidates, len(self.frames)
+        found = {"actions": (count, len(runs(~self.known))), "collisions": (count, frames, 4)}
+        return found | motion_shapes("candidates", frames, count)
 
     def check(self) -> None:
-        count, motion = len(self.frames), self.motion
-        shapes = (
-            (self.frames, (count,)), (self.placed, (count,)), (self.heading, (count,)),
-            (self.keyed, (count, skeleton.COUNT)), (motion.offsets, (skeleton.COUNT, 3)), (motion.root, (count, 3)),
-            (motion.rotations, (count, skeleton.COUNT, 3, 3)), (self.hints, (count,)),
-            (self.pins, (count, skeleton.COUNT, 3)), (self.pinned, (count, skeleton.COUNT)),
+        count = self.frames.size
+        shapes = [
+            *((array, (count,)) for array in (self.frames, self.placed, self.heading, self.hints)),
+            *((array, (count, skeleton.COUNT)) for array in (self.keyed, self.pinned)),
+            (self.pins, (count, skeleton.COUNT, 3)),
             (self.path, (min(self.path.size // 2, MAX_PATH_POINTS), 2)),
-        )  # fmt: skip
-        masks = (self.keyed, self.placed, self.pinned)
-        if any(array.shape != shape for array, shape in shapes) or any(mask.dtype != bool for mask in masks):
-            raise MotionFillError("The request's arrays do not fit together. See docs/architecture.md.")
-        if not all(np.isfinite(array).all() for array, _ in shapes) or not np.isfinite(self.planted_height):
-            raise MotionFillError("A pose holds NaN or infinity. Key that pose again.")
-        if not 1 <= self.fps <= 1000:
-            raise MotionFillError(f"The frame rate is {self.fps:g}. Use 1 to 1000 frames a second.")
+            (self.others, (min(self.other_sizes.size, MAX_OTHERS), count, skeleton.COUNT, 3)),
+            (self.other_sizes, (self.other_sizes.size,)),
+        ]
+        check_arrays(
+            self.motion, count, shapes, [self.keyed, self.placed, self.pinned], self.planted_height + self.sole
+        )
+        check_character(self.motion, self.fps)
         if count < 2 or not self.known[0] or not self.known[-1] or (np.diff(self.frames) <= 0).any():
             raise MotionFillError("A fill needs rising frames with a key pose at each end. Key at least two poses.")
         if self.known.all():
             raise MotionFillError("Every frame is a key pose. Leave some frames to fill.")
-        if np.linalg.norm(motion.offsets[skeleton.KNEES + skeleton.ANKLES], axis=-1).min() < 1e-9:
-            raise MotionFillError("A thigh or a shin has no length. Check the character's scale.")
         if not 0 <= self.seed <= MAX_SEED:
             raise MotionFillError(f"The seed is {self.seed}. Use 0 to {MAX_SEED}.")
         if not 0 <= self.variety <= MAX_VARIETY:
@@ -109,6 +150,7 @@ class FillRequest:
             )
         if not np.isin(self.hints, range(NO_HINT, len(ACTIONS))).all():
             raise MotionFillError(f"A hint is not an action. Use {NO_HINT} for none, or 0 to {len(ACTIONS) - 1}.")
+        self.scenery.check()
         check_size(max(self.frames[-1] - self.frames[0], count), self.fps, self.candidates)
 
 
@@ -117,3 +159,4 @@ class FillResult:
     candidates: list[Motion]  # at the request's frames; the first is the most likely
     warnings: list[str]
     actions: np.ndarray  # (candidates, spans) what each does in each run of unknown frames, as an index of ACTIONS
+    collisions: np.ndarray  # (candidates, T, 4) where each is deepest inside something, and how deep, or zero

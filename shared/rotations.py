@@ -22,6 +22,15 @@ def transpose(matrices: np.ndarray) -> np.ndarray:
     return matrices.swapaxes(-1, -2)
 
 
+def inverse(matrices: np.ndarray) -> np.ndarray:
+    """Of 3x3 or affine 4x4 matrices. LAPACK wakes its threads for each one, which on busy cores takes seconds."""
+    x, y, z = np.moveaxis(matrices[..., :3, :3], -1, 0)
+    found, rows = matrices.copy(), np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], -2)
+    found[..., :3, :3] = rows / dot(rows[..., 0, :], x)[..., None]
+    found[..., :3, 3:] = -found[..., :3, :3] @ matrices[..., :3, 3:]
+    return found
+
+
 def from_quaternion(quaternions: np.ndarray) -> np.ndarray:
     w, x, y, z = np.moveaxis(unit(quaternions), -1, 0)
     entries = [

@@ -24,6 +24,16 @@ def prior():
 
 
 @pytest.fixture(scope="session")
+def performance(prior):
+    """Five seconds of clean motion."""
+    import figures
+
+    from motionfill.demo import BLOCKING
+
+    return figures.filled(prior, figures.request(BLOCKING))
+
+
+@pytest.fixture(scope="session")
 def addon_zip(tmp_path_factory):
     folder, name = (
         tmp_path_factory.mktemp("dist"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from motionfill import demo
+from motionfill.fill import fill
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.jobs import FillRequest
@@ -66,6 +67,10 @@ def request(blocking=WALK, fps=30.0, **changes):
     frames = np.arange(len(known), dtype=float)
     heading = np.interp(frames, list(blocking), np.radians([key[2] for key in blocking.values()]))
     return replace(FillRequest.from_poses(frames, fps, motion, known, heading, skeleton.BALL_HEIGHT), **changes)
+
+
+def filled(prior, request):
+    return fill(prior, request).candidates[0]
 
 
 def assert_walks(balls, fps=30.0, floor=0.0):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,10 +46,12 @@ def blanked_request(truth: Motion, known: np.ndarray) -> FillRequest:
     return FillRequest.from_poses(frames, skeleton.FPS, blank, known, heading, skeleton.BALL_HEIGHT)
 
 
-def measure(prior: Prior, takes: list[Motion], known: np.ndarray, count: int) -> dict[str, float]:
+def measure(
+    prior: Prior, takes: list[Motion], known: np.ndarray, count: int, sampler: str = "DIFFUSION"
+) -> dict[str, float]:
     pooled, made = defaultdict(list), ~known
     for truth in windows(takes, len(made), count):
-        request = blanked_request(truth, known)
+        request = replace(blanked_request(truth, known), sampler=sampler)
         real, joints = truth.positions(), fill(prior, request).candidates[0].positions()
         pooled["error"].append(metrics.error(joints, real, made))
         pooled["linear error"].append(metrics.error(request.motion.positions(), real, made))

@@ -1,20 +1,59 @@
 """The benchmark's tables, as Markdown."""
 
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from motionfill.bench import capture, speed
+from motionfill.bench import capture, cleanup, scenes, sets, speed, variety
 from motionfill.blender import run_in_blender
+from motionfill.character import read_motion
+from motionfill.cleanup.files import clean_bvh
 from motionfill.model.network import Prior
+from motionfill.pictures import save_scatter
+from motionfill.scene import files
+from motionfill.shared import rotations as rot
 from motionfill.shared.errors import MotionFillError
+from motionfill.shared.jobs import SAMPLERS
+from motionfill.shared.skeleton import Motion
 from motionfill.takes import list_takes
 
 _BESIDE_CAPTURE = {"skating": 3, "slide": 1, "floating": 3, "jerk": 0, "pop": 2}  # metric: decimals
 
 
-def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[str | float]]) -> Iterator[str]:
+@dataclass
+class Job:
+    """The options of `motionfill bench`."""
+
+    prior: Prior
+    data: Path | None
+    split: str
+    windows: int | None
+    bvh: Path | None
+    room: Path | None
+    noisy: Path | None
+    plot: Path | None
+
+    @cached_property
+    def takes(self) -> list[Motion]:
+        if not self.data:
+            raise MotionFillError("This benchmark needs captured takes. Name their folder as DATA.")
+        return [take.load() for take in list_takes(self.data, self.split)]
+
+    @property
+    def files(self) -> list[Path]:
+        paths = (
+            sorted(path.resolve() for path in self.bvh.iterdir() if path.suffix.lower() == ".bvh") if self.bvh else []
+        )
+        if self.bvh and not paths:
+            raise MotionFillError(f"{self.bvh} holds no .bvh file. Name a folder that does.")
+        return paths
+
+
+def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     yield f"\n## {title}\n"
     for row in (head, ["---"] * len(head)):
         yield f"| {' | '.join(row)} |"
@@ -30,8 +69,8 @@ def _row(name: str, gap: str, found: dict[str, float]) -> list[str | float]:
     return [name, gap, f"{found['error']:.2f}", found["error ratio"], *beside]
 
 
-def on_capture(prior: Prior, data: Path, split: str, windows: int) -> Iterator[str]:
-    takes = [take.load() for take in list_takes(data, split)]
+def _on_capture(job: Job) -> Iterator[str]:
+    prior, takes, windows = job.prior, job.takes, job.windows or 300
 
     def rows() -> Iterator[list[str | float]]:
         for name in capture.SIDES:
@@ -44,21 +83,124 @@ def on_capture(prior: Prior, data: Path, split: str, windows: int) -> Iterator[s
             }
             yield _row(f"**{name}**", "mean of 15, 30, 45", mean)
         yield _row("**one key every 20 frames**", "19", capture.measure(prior, takes, capture.BLOCKING, windows))
+        for sampler in SAMPLERS[1:]:
+            case = capture.gap_case("motion on both sides", 30)
+            yield _row(f"motion on both sides, {sampler}", "30", capture.measure(prior, takes, case, windows, sampler))
 
     head = ["known", "gap, frames", "error, cm", "error ratio", *_BESIDE_CAPTURE]
-    return _table(f"The {split} split, with the capture's own figures in brackets", head, rows())
+    return _table(f"The {job.split} split, with the capture's own figures in brackets", head, rows())
 
 
-def on_bvh(folder: Path) -> Iterator[str]:
-    paths = sorted(str(path.resolve()) for path in folder.iterdir() if path.suffix.lower() == ".bvh")
-    if not paths:
-        raise MotionFillError(f"{folder} holds no .bvh file. Name a folder that does.")
-    rows = [
-        [name, bezier, ours, ours / bezier] for name, (bezier, ours) in run_in_blender("bench", paths=paths).items()
-    ]
-    return _table(f"{len(paths)} BVH files through the operator", ["keys", "Bézier, cm", "Fill Gap, cm", "ratio"], rows)
+def _cells(found: dict[str, float], decimals: dict[str, int]) -> list[str]:
+    return [f"{found[name]:.{places}f}" if name in found else "" for name, places in decimals.items()]
 
 
-def on_speed(prior: Prior) -> Iterator[str]:
-    head = ["spans", "candidates", "operator", "Python", "command"]
-    return _table(f"Seconds, on the {prior.mean.device.type.upper()}", head, speed.measure(prior))
+def on_fill(job: Job) -> Iterator[str]:
+    yield from _on_capture(job) if job.data else ()
+    if paths := [str(path) for path in job.files]:
+        rows = (
+            [name, bezier, ours, ours / bezier] for name, (bezier, ours) in run_in_blender("bench", paths=paths).items()
+        )
+        yield from _table(
+            f"{len(paths)} BVH files through the operator", ["keys", "Bézier, cm", "Fill Gap, cm", "ratio"], rows
+        )
+
+
+def on_candidates(job: Job) -> Iterator[str]:
+    prior, takes, count, references = job.prior, job.takes, job.windows or 100, {"FID": variety.reference(job.takes)}
+    decimals = {
+        "spread": 1,
+        "best of 8": 2,
+        "classes": 2,
+        "FID": 2,
+        "accuracy": 2,
+        "skating": 3,
+        "slide": 1,
+        "floating": 3,
+        "jerk": 0,
+    }
+
+    def rows() -> Iterator[list[str]]:
+        yield ["capture", "", *_cells(variety.of_capture(takes, 8 * count, references), decimals)]
+        for sampler in SAMPLERS:
+            for method in variety.METHODS:
+                yield [
+                    sampler,
+                    method,
+                    *_cells(variety.measure(prior, takes, count, method, references, sampler=sampler), decimals),
+                ]
+        for name, suggested in (("fixed length", False), ("suggested length", True)):
+            yield [SAMPLERS[0], name, *_cells(variety.by_length(prior, takes, count, suggested, references), decimals)]
+
+    if job.plot:
+        window = list(capture.windows(takes, len(variety.KNOWN), 3))[1]
+        request = replace(
+            capture.blanked_request(window, variety.KNOWN), candidates=8, variety=1.0, population=20, generations=20
+        )
+        first, last = variety.pareto_front(prior, request)
+        save_scatter(job.plot, {"plain samples": first, "after 20 generations": last}, "F1", "F2")
+    return _table(f"8 candidates for {count} gaps of {variety.GAP} frames", ["sampler", "method", *decimals], rows())
+
+
+def on_scenes(job: Job) -> Iterator[str]:
+    count, poses, reference = job.windows or 104, sets.Poses(job.takes), scenes.walking_reference(job.takes)
+    cases, around = list(sets.generated(poses, count)), scenes.around_capture(job.takes, count // 3 + 1)
+    if job.room:
+        room, upright = files.load(job.room), np.eye(4)
+        upright[:3, :3] = rot.about_axis(0, np.pi / 2)
+        cases += sets.in_room(poses, replace(room, placements=upright @ room.placements), count // 6 + 1)
+    decimals, found = {"collision": 3, "depth": 1, "worst": 1, "skating": 3, "floating": 3, "jerk": 0}, {}
+
+    def rows() -> Iterator[list[str]]:
+        for name, uses in scenes.ABLATION.items():
+            found[name] = scenes.measure(job.prior, cases, uses, reference)
+            yield [
+                name,
+                *_cells(found[name]["all"], decimals | {"FID": 1}),
+                f"{scenes.error(job.prior, around, uses):.1f}",
+            ]
+
+    yield from _table(
+        f"{len(cases)} cases, and error on {len(around)} captured gaps", ["uses", *decimals, "FID", "error"], rows()
+    )
+    kinds = ([kind, *_cells(row, {"cases": 0} | decimals)] for kind, row in found["all"].items() if kind != "all")
+    yield from _table("With all of it, by kind", ["kind", "cases", *decimals], kinds)
+
+
+def on_cleanup(job: Job) -> Iterator[str]:
+    count, sources = job.windows or 40, {f"the {job.split} split": job.takes} if job.data else {}
+    sources |= {"the BVH files": [read_motion(path) for path in job.files]} if job.bvh else {}
+    for name, takes in sources.items():
+        truths = cleanup.clips(takes, count)
+        rows = (
+            [kind, *errors, errors[2] / errors[1]]
+            for kind, errors in cleanup.against_filters(job.prior, truths).items()
+        )
+        yield from _table(
+            f"Error in cm, on {len(truths)} clips of {name}",
+            ["fault", "input", "best filter", "Cleanup", "ratio"],
+            rows,
+        )
+        moved, kept, peaks = cleanup.on_clean(job.prior, cleanup.clips(takes, 3 * count))
+        yield f"\nClean clips move by {moved:.2f} cm, and {peaks} fast peaks keep {kept:.1%} of their speed."
+    if job.data:
+        releases = cleanup.by_release(job.prior, cleanup.clips(job.takes, count), variety.reference(job.takes))
+        head = ["frames between keys", "T*", "FID", "error at the keys, cm", "jerk"]
+        yield from _table(
+            "Where the keys are released", head, ([str(every), str(level), *rest] for every, level, *rest in releases)
+        )
+    if job.noisy:
+        with tempfile.TemporaryDirectory() as folder:
+            before, after = clean_bvh(job.noisy, Path(folder) / "clean.bvh", prior=job.prior).figures
+        changes = (
+            [name, *pair] for name, *pair in zip(("jerk", "skating", "penetration, m"), before, after, strict=True)
+        )
+        yield from _table(job.noisy.name, ["", "before", "after"], changes)
+
+
+def on_speed(job: Job) -> Iterator[str]:
+    head = ["job", "candidates", "operator", "Python", "command"]
+    return _table(f"Seconds, on the {job.prior.mean.device.type.upper()}", head, speed.measure(job.prior))
+
+
+FEATURES = {"fill": on_fill, "candidates": on_candidates, "scenes": on_scenes, "cleanup": on_cleanup}

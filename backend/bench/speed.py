@@ -19,7 +19,7 @@ from motionfill.bench.capture import blanked_request
 from motionfill.blender import run_in_blender
 from motionfill.body import Body
 from motionfill.bvh_fill import fill_bvh
-from motionfill.fill import conditions
+from motionfill.direction import conditions
 from motionfill.model.network import Prior
 from motionfill.samplers.diffusion import Diffusion
 

@@ -1,7 +1,7 @@
 """How varied and how sound eight candidates are, with the guidance and with each of its rivals."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from motionfill.guidance import pareto, selection
 from motionfill.model import features as ft
 from motionfill.model.models import shipped_classifier
 from motionfill.model.network import Prior
+from motionfill.progress import Progress
 from motionfill.shared import skeleton
 from motionfill.shared.jobs import FillRequest
 from motionfill.shared.length import suggested_seconds
@@ -29,16 +30,16 @@ REFERENCE_WINDOWS = 1500
 TRUE_GAPS = (20, 30, 45, 60, 75)  # for fixed against variable length
 
 
-def _plain(piece: Piece, job: FillRequest, _: Callable[[float], None]) -> Tensor:
+def _plain(piece: Piece, job: FillRequest, _: Progress) -> Tensor:
     return piece.sampler.draw(job.candidates - 1).motion
 
 
-def _rival(piece: Piece, job: FillRequest, _: Callable[[float], None]) -> Tensor:
+def _rival(piece: Piece, job: FillRequest, _: Progress) -> Tensor:
     motion = torch.cat([piece.first, piece.sampler.draw(job.population * (1 + job.generations)).motion])
     return motion[selection.farthest(selection.distances(motion, piece.made), job.candidates)[1:]]
 
 
-def _papers(intra_class: bool, piece: Piece, job: FillRequest, progress: Callable[[float], None]) -> Tensor:
+def _papers(intra_class: bool, piece: Piece, job: FillRequest, progress: Progress) -> Tensor:
     found = search(piece, job, progress, intra_class)
     last = found.scores.criteria(intra_class)[found.elite]
     return found.samples.motion[found.elite[pareto.elite(last, job.candidates - 1)]]
@@ -144,7 +145,7 @@ def pareto_front(prior: Prior, request: FillRequest) -> tuple[np.ndarray, np.nda
     """F1 and F2 of the first generation and of the last, for one request."""
     found = []
 
-    def watched(piece: Piece, job: FillRequest, progress: Callable[[float], None]) -> Tensor:
+    def watched(piece: Piece, job: FillRequest, progress: Progress) -> Tensor:
         found.append(search(piece, job, progress))
         return found[0].samples.motion[: job.candidates - 1]
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from motionfill.guidance import pareto
+from motionfill.progress import Progress, unwatched
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def evolve(
     generations: int,
     rng: np.random.Generator,
     intra_class: bool = True,
-    progress: Callable[[float], None] = lambda _: None,
+    progress: Progress = unwatched,
 ) -> Search:
     samples = sampler.draw(population)
     scores = score(samples.motion)

@@ -15,6 +15,11 @@ WIDTH = len(ACTIONS) + 2 * len(STYLES)
 # How long an action's cue lasts: a number of frames for the brief ones, else a share of the span.
 BRIEF = {"jump": 8, "kick": 8, "strike": 8}
 SHARES = {"lie": 0.4, "sit": 0.4, "crouch": 0.45, "bend": 0.45, "reach": 0.45, "turn": 0.6}
+# The style that goes with an action which is hard to draw out by its name alone. Left may as well be right.
+LEANINGS = {
+    "turn": ("turned", 2.6), "sidestep": ("left", 2.2), "back": ("behind", 2.2), "gesture": ("right hand", 1.6),
+    "strike": ("energy", 0.8), "dance": ("energy", 0.8), "kick": ("steps", 0.0), "walk": ("steps", 1.0),
+}  # fmt: skip
 _HEIGHTS = [ft.POSITIONS.start + 3 * joint + 2 for joint in (skeleton.PELVIS, *skeleton.WRISTS)]
 _DEPARTURES = [0, 1, 2, *_HEIGHTS, ft.POSITIONS.start + 3 * skeleton.HEAD + 1]
 
@@ -25,6 +30,19 @@ def action_frames(action: int, length: int, rng: np.random.Generator | None = No
     name = ACTIONS[action]
     frames = min(stretch * BRIEF.get(name, SHARES.get(name, 0.8) * length), length)
     return np.abs(np.arange(length) - (length - 1) / 2 - shift * min(length - frames, 60)) <= max(frames / 2, 0.5)
+
+
+def leanings(actions: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The style (B, STYLES) for actions (B,), or -1, toward `sides` (B,) of 1 or -1, and which of its parts count."""
+    style, styled = np.zeros((len(actions), len(STYLES)), np.float32), np.zeros((len(actions), len(STYLES)), bool)
+    for row in np.flatnonzero(actions >= 0):
+        if leaning := LEANINGS.get(ACTIONS[actions[row]]):
+            part = STYLES.index(leaning[0])
+            style[row, part], styled[row, part] = (
+                leaning[1] * (sides[row] if leaning[0] in ("turned", "left") else 1),
+                True,
+            )
+    return style, styled
 
 
 def measure_style(layout: Layout, motion: Tensor, contacts: Tensor, residual_spread: Tensor) -> Tensor:
@@ -42,6 +60,6 @@ def measure_style(layout: Layout, motion: Tensor, contacts: Tensor, residual_spr
 
 
 def pack(layout: Layout, actions: Tensor, style: Tensor, styled: Tensor) -> Tensor:
-    """Cues (B, T, WIDTH) from actions (B, T, A), a style (B, T, STYLES) and which of its parts count (B, STYLES)."""
-    styled = styled[:, None].expand_as(style)
+    """Cues (B, T, WIDTH) from actions (B, T, A), a style (B, T, STYLES) and which parts count (B, T or 1, STYLES)."""
+    styled = styled.expand_as(style)
     return torch.cat([3 * actions, style * styled, styled], -1) * ~layout.conditions.known[..., 2:]

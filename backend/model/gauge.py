@@ -81,8 +81,8 @@ class Gauge(nn.Module):
         self.write = nn.Linear(WIDTH, 1 + 2 * (1 + len(STENCILS)))
         nn.init.zeros_(self.write.weight)
 
-    def forward(self, measured: Conditions) -> Reading:
-        """`measured.values` must be whole: frames without a key lie on lines between the keys."""
+    def forward(self, measured: Conditions, firmness: float = 1) -> Reading:
+        """Frames without a key must lie on lines between the keys. A `firmness` over 1 smooths more than is best."""
         values, keyed = measured.values, measured.known[:, None, :, 2].expand(-1, skeleton.COUNT, -1)
         with torch.autocast(values.device.type, enabled=False):
             places, axes = tracks(values)
@@ -101,6 +101,6 @@ class Gauge(nn.Module):
             for curves, weights in zip((places, axes), told[..., 1:].chunk(2, -1), strict=True):
                 trust = torch.sigmoid(3 * weights[..., 0] + 2) * keyed + 1e-4
                 stiffness = (8 * torch.tanh(0.4 * weights[..., 1:] + weights.new_tensor([-0.7, -0.2, 0]))).exp()
-                found.append(smooth(curves, trust, stiffness))
+                found.append(smooth(curves, trust, stiffness * weights.new_tensor([1, firmness, firmness])))
             yaw = smooth(values[..., ft.YAW], trust[:, skeleton.PELVIS], stiffness[:, skeleton.PELVIS])
         return Reading(found[0], found[1], yaw, told[..., 0] - 4.5)

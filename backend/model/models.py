@@ -5,13 +5,18 @@ from functools import cache
 import torch
 
 from motionfill.model.classifier import Classifier
-from motionfill.model.network import Decoder, Prior
+from motionfill.model.network import Cleaner, Decoder, Prior
 from motionfill.model.weights import load_network, shipped
 
 
 @cache
 def shipped_classifier(kind: str, device: torch.device) -> Classifier:
     return load_network(shipped(kind), Classifier, device)
+
+
+@cache
+def shipped_cleaner(device: torch.device) -> Cleaner:
+    return load_network(shipped("cleaner"), Cleaner, device)
 
 
 @cache

@@ -130,8 +130,9 @@ class Backbone(nn.Module):
         pins = [torch.asinh(layout.pull * 10), given.pinned[rows, ..., None], 5 * given.noise[rows, ..., None].sqrt()]
         return tokens.index_add(0, rows, self.read_pins(to_tokens(torch.cat(pins, -1).flatten(2))).float())
 
-    def cue(self, tokens: Tensor, given: Tensor) -> Tensor:
-        return tokens + self.read_cues(to_tokens(3 * given))
+    def cue(self, tokens: Tensor, given: Tensor, gain: Tensor | float = 1.0) -> Tensor:
+        """A `gain` (B, 1, 1) over 1 presses a cue home where the keys speak against it, for no further passes."""
+        return tokens + gain * self.read_cues(to_tokens(3 * given))
 
     def decode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The residual (B, T, CHANNELS) and contact logits (B, T, 4)."""
@@ -242,10 +243,13 @@ class Decoder(Backbone):
     def forward(self, tokens: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
         each = latent[:, WHOLE_LATENT:].unflatten(1, (-1, TOKEN_LATENT))
         whole = latent[:, None, :WHOLE_LATENT].expand(-1, each.shape[1], -1)
-        return self.decode(tokens + self.read_latent(2 * torch.cat([whole, each], -1)))
+        return self.likeliest(tokens + self.read_latent(2 * torch.cat([whole, each], -1)))
 
     def likeliest(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return self.decode(tokens)
+        residual, logits = self.decode(tokens)
+        if not self.training:  # one pass leaves a tremble from frame to frame, which a critic even rewards
+            residual = residual + 0.1 * fn.pad(residual.diff(2, dim=1), (0, 0, 1, 1))
+        return residual, logits
 
     def noise(self, count: int, length: int, generator: torch.Generator) -> Tensor:
         size = WHOLE_LATENT + TOKEN_LATENT * length // TOKEN

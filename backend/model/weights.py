@@ -11,13 +11,15 @@ from safetensors.torch import save
 
 from motionfill.model.classifier import Classifier
 from motionfill.model.network import Cleaner, Decoder, Prior, Shape
+from motionfill.model.pair import Pair
 from motionfill.shared.errors import MotionFillError
 
 FORMAT = "2"
 FOLDER = Path(__file__).parents[1] / "weights"
-Network = Prior | Decoder | Cleaner | Classifier
+Network = Prior | Decoder | Cleaner | Pair | Classifier
 KINDS: dict[str, type[Network]] = {
-    "prior": Prior, "vae": Decoder, "gan": Decoder, "cleaner": Cleaner, "classifier": Classifier, "judge": Classifier
+    "prior": Prior, "vae": Decoder, "gan": Decoder, "cleaner": Cleaner, "pair": Pair,
+    "classifier": Classifier, "judge": Classifier
 }  # fmt: skip
 # The branches that each format lacks. They stay at zero, where they add nothing.
 _LACKS = {"1": ("read_cues.", "read_scene."), FORMAT: ()}

@@ -20,7 +20,7 @@ KEYED_ON_FLOOR = (0.04, 0.058)  # a keyed foot this near the floor stands on it,
 # A planted foot is drawn to the floor from this high: far if the keys show flat ground, barely if they show steps.
 FLAT_PULL, STEPPED_PULL = 0.16, 0.04
 SWING_SPEED = (0.15, 0.6)  # m/s from dragging to swinging
-SWING_HEIGHT = 0.03  # of a swinging ball above a planted one
+SWING_HEIGHT = 0.036  # of a swinging ball above a planted one
 STIFFNESS = (40.0, 400.0)  # of a foot's correction: everywhere, and more around a lone key
 
 
@@ -39,7 +39,7 @@ def _steps(values: np.ndarray) -> np.ndarray:
     return np.minimum(values[1:], values[:-1])
 
 
-def _slide(ankle: np.ndarray, ball: np.ndarray, planted: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+def slide(ankle: np.ndarray, ball: np.ndarray, planted: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     """The shift on the ground (T, 2) that stops the ball, or else the heel, from moving while planted (T, 2)."""
     heel, toe = _steps(planted).T ** 2
     holds = [
@@ -53,7 +53,7 @@ def _ground(heights: np.ndarray, standing: np.ndarray, fixed: np.ndarray, floor:
     """The level (T,) at which a point of the sole rests: the floor, give or take what the keys say."""
     above = heights - floor
     resting = fixed & (standing > 0.5) & (above < KEYED_ON_FLOOR[1])
-    level = through_fixed(above * (1 - smoothstep(above, *KEYED_ON_FLOOR)), resting) if resting.any() else 0
+    level = through_fixed(above * (1 - smoothstep(above, *KEYED_ON_FLOOR)), resting)
     return floor + level + through_fixed(np.minimum(above - level, 0), fixed)
 
 
@@ -73,7 +73,7 @@ def _rise(
     # A key's foot is as high as it needs to be, so the lift fades out toward it.
     swing *= carried * solve(fixed, 1, Wish(0, 1, 1.0), Wish(2, 3))[:, 0].clip(0, 1)
     least = np.maximum(ground + SWING_HEIGHT * swing - ball[:, 2], -sole)[:, None]
-    return solve_above(least, 30, fixed, *_supple(fixed), Wish(0, 20 * rests, -sole[:, None]))
+    return solve_above(least, 120, fixed, *_supple(fixed), Wish(0, 20 * rests, -sole[:, None]))
 
 
 def _bend_toes(motion: Motion, job: FillRequest) -> None:
@@ -104,7 +104,7 @@ def plant_feet(draft: Draft, job: FillRequest) -> Motion:
             leg_keyed(job, side) | job.pinned[:, LEGS[side].end],
         )
         ankle, own, other = ankles[:, side], planted[..., side], planted[:, 1, 1 - side]
-        ankle[:, :2] += _slide(ankle, ankle + ball, own, fixed)
+        ankle[:, :2] += slide(ankle, ankle + ball, own, fixed)
         ankle[:, 2:] += _rise(ankle + ball, ankle + heel, own, other, fixed, floor)
 
     # The body rises and falls with the feet that carry it.

@@ -66,18 +66,22 @@ def pin_hands(motion: Motion, job: FillRequest) -> Motion:
     return motion
 
 
+def meet_keys(motion: Motion, job: FillRequest) -> Motion:
+    """Ease away whatever the motion misses its keys by."""
+    local, wanted = motion.local_rotations(), job.motion.local_rotations()
+    for joint in np.flatnonzero((abs(local - wanted).max((2, 3)) * job.keyed).max(0) > 1e-5):
+        rows = job.keyed[:, joint]
+        misses = rot.to_rotvec(rot.transpose(local[rows, joint]) @ wanted[rows, joint])
+        local[:, joint] = local[:, joint] @ rot.from_rotvec(ease_through(job.frames, rows, misses))
+    root = motion.root + ease_through(job.frames, job.placed, (job.motion.root - motion.root)[job.placed])
+    return Motion.from_local(motion.offsets, root, local)
+
+
 def honour_partial_keys(draft: Draft, job: FillRequest) -> Draft:
     """Ease single joints to the keys they have between key poses."""
     if not (job.keyed.any(1) | job.placed | job.pinned.any(1))[~job.known].any():
         return draft
-    local, wanted = draft.motion.local_rotations(), job.motion.local_rotations()
-    for joint in np.flatnonzero(job.keyed[~job.known].any(0)):
-        rows = job.keyed[:, joint]
-        misses = rot.to_rotvec(rot.transpose(local[rows, joint]) @ wanted[rows, joint])
-        local[:, joint] = local[:, joint] @ rot.from_rotvec(ease_through(job.frames, rows, misses))
-    root = draft.motion.root + ease_through(job.frames, job.placed, (job.motion.root - draft.motion.root)[job.placed])
-    motion = _toward_pins(Motion.from_local(draft.motion.offsets, root, local), job)
-
+    motion = _toward_pins(meet_keys(draft.motion, job), job)
     for joint in ENDS:
         _hold_rotation(motion, job, joint)
 

@@ -63,7 +63,7 @@ def reach(motion: Motion, limb: Limb, ankle: np.ndarray, fixed: np.ndarray) -> N
     # foot keeps bent knees exact and lets straight ones be smooth.
     leverage = product * np.sin(np.maximum((exact + bend) / 2, 0.06)) / np.linalg.norm(wanted, axis=-1).clip(0.2)
     wishes = Wish(0, leverage**2, (exact - bend)[:, None]), Wish(1, KNEE_SMOOTHNESS), Wish(2, KNEE_SMOOTHNESS)
-    straightest = through_fixed(np.minimum(bend, STRAIGHTEST), fixed)
+    straightest = through_fixed(np.minimum(bend, STRAIGHTEST), fixed, min(bend.min(), STRAIGHTEST))
     flex = rot.from_rotvec(axis * solve_above((straightest - bend)[:, None], 0.05, fixed, *wishes))
     swing = rot.between(thigh + rot.rotate(flex, shin), wanted)
     motion.rotations[:, hip] = swing @ motion.rotations[:, hip]

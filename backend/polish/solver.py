@@ -42,6 +42,8 @@ def solve_above(least: np.ndarray, firmness: float, fixed: np.ndarray, *wishes: 
     return curve
 
 
-def through_fixed(values: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-    """Straight lines through the values (T,) on the fixed frames."""
+def through_fixed(values: np.ndarray, fixed: np.ndarray, otherwise: float = 0) -> np.ndarray:
+    """Straight lines through the values (T,) on the fixed frames, if there are any."""
+    if not fixed.any():
+        return np.full(len(values), otherwise)
     return np.interp(np.arange(len(values)), np.flatnonzero(fixed), values[fixed])

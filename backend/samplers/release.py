@@ -18,9 +18,11 @@ def imputed(cleaner: Cleaner, layout: Layout, measured: Conditions, code: Tensor
     return torch.where(measured.known[..., 2:], cleaner.code(layout.residual(measured.values)), code).clamp(-4, 4)
 
 
-def restore(cleaner: Cleaner, measured: Conditions, release: float = RELEASE) -> tuple[Tensor, Conditions]:
+def restore(
+    cleaner: Cleaner, measured: Conditions, release: float = RELEASE, firmness: float = 1
+) -> tuple[Tensor, Conditions]:
     """Features with four contact odds appended, and the keys as the gauge reads them."""
-    smoothed = cleaner.gauge(measured).conditions(measured)
+    smoothed = cleaner.gauge(measured, firmness).conditions(measured)
     layout, keyed = cleaner.lay_out(smoothed), measured.known[..., 2:]
     tokens, noise = cleaner.embed(layout), cleaner.noise(1, keyed.shape[1], torch.Generator().manual_seed(0))
     levels = [level for level in IMPUTING_LEVELS if level > release and not keyed.all()] + [release]

@@ -49,7 +49,7 @@ def draw_batch(network: Backbone, windows: Windows, frames: int, rng: np.random.
         truth, bent = scenes.with_detours(layout, truth, rng)
     actions = tasks.draw_actions(drawn, ~given.known[..., 2].numpy(), rng).to(device)
     style = cues.measure_style(layout, truth, contacts, network.residual_spread)
-    cued = cues.pack(layout, actions, style, tasks.draw_styled(len(truth), rng).to(device))
+    cued = cues.pack(layout, actions, style, tasks.draw_styled(len(truth), rng)[:, None].to(device))
     scene = boxes = None
     if staged:
         scene, boxes, blocked = scenes.build(layout, truth, drawn.actions[..., ACTIONS.index("sit")], bent, rng)

@@ -12,19 +12,22 @@ import torch
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
 from motionfill.model.network import TOKEN, Backbone, Cleaner, Decoder, Prior, Shape
+from motionfill.model.pair import Pair
 from motionfill.model.weights import best_device, load_network, load_prior, save_network, shipped
 from motionfill.shared.errors import MotionFillError
-from motionfill.takes import list_takes
+from motionfill.takes import Take, list_takes
 from motionfill.training import losses, restoring, tasks
 from motionfill.training.objectives import Adversarial, Flow, Variational
+from motionfill.training.pairing import Pairing
+from motionfill.training.pairs import ODDS, Pairs
 from motionfill.training.trainer import Objective, Recipe, Trainer
 from motionfill.training.windows import Windows
 
 LONGEST_STEP = 3  # s that a step counts for at most, so that a pause or compiling does not use up the budget
 SAVE_SECONDS = 30
 VALIDATE_SECONDS = 180
-DECODER_LAYERS, CLEANER_LAYERS = 3, 3
-_Short = TypeVar("_Short", Decoder, Cleaner)
+SHORT_LAYERS = 3  # of every network that is cut from the prior
+_Short = TypeVar("_Short", Decoder, Cleaner, Pair)
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,8 @@ def _fit_statistics(prior: Prior, windows: Windows, rng: np.random.Generator) ->
 
 
 @torch.no_grad()
-def validate(network: Prior | Decoder | Cleaner, windows: Windows) -> dict[str, float]:
+def validate(network: Prior | Decoder, windows: Windows) -> dict[str, float]:
     """Mean joint error, in cm, of the raw one-step prediction on fixed windows."""
-    if isinstance(network, Cleaner):
-        return restoring.validate(network, windows)
     figures = {}
     for before, after in ((10, 10), (10, 1), (1, 1)):
         errors = []
@@ -77,23 +78,36 @@ def validate(network: Prior | Decoder | Cleaner, windows: Windows) -> dict[str, 
     return figures
 
 
-def _shortened(source: Backbone, kind: type[_Short], layers: int) -> _Short:
+def _validate(trainer: Trainer, held_out: Windows) -> dict[str, float]:
+    if isinstance(trainer.objective, Pairing) and isinstance(trainer.average, Pair):
+        return trainer.objective.validate(trainer.average)
+    if isinstance(trainer.average, Cleaner):
+        return restoring.validate(trainer.average, held_out)
+    assert not isinstance(trainer.average, Pair)
+    return validate(trainer.average, held_out)
+
+
+def _shortened(source: Backbone, kind: type[_Short]) -> _Short:
     """A network as it is, or a new one from the ends of a diffusion model."""
     if isinstance(source, kind):
         return source
-    network = kind(replace(source.shape, layers=layers))
-    source.blocks = source.blocks[: layers - 1] + source.blocks[-1:]
+    network = kind(replace(source.shape, layers=SHORT_LAYERS))
+    source.blocks = source.blocks[: SHORT_LAYERS - 1] + source.blocks[-1:]
     network.load_state_dict(source.state_dict(), strict=False)
     return network
 
 
-def _objective(kind: str, start: Path | None, windows: Windows, seed: int, compiled: bool) -> Objective:
+def _objective(
+    kind: str, start: Path | None, takes: list[Take], windows: Windows, seed: int, compiled: bool
+) -> Objective:
     cpu = torch.device("cpu")
     if kind != "prior":
         source = load_network(start or shipped("vae" if kind == "gan" else "prior"), Backbone, cpu)
         if kind == "cleaner":
-            return restoring.Restoring(_shortened(source, Cleaner, CLEANER_LAYERS))
-        return (Variational if kind == "vae" else Adversarial)(_shortened(source, Decoder, DECODER_LAYERS))
+            return restoring.Restoring(_shortened(source, Cleaner))
+        if kind == "pair":
+            return Pairing(_shortened(source, Pair), Pairs(takes, windows))
+        return (Variational if kind == "vae" else Adversarial)(_shortened(source, Decoder))
     prior = load_prior(start, cpu) if start else Prior(Shape())
     if not start:
         _fit_statistics(prior, windows, np.random.default_rng(seed))
@@ -110,11 +124,12 @@ def train(
     kind: str = "prior",
 ) -> Path:
     """Train until the budget is spent, resuming the checkpoint in `run` if there is one. Returns the weights file."""
-    windows, held_out = (Windows(list_takes(data, split)) for split in ("train", "validation"))
+    takes = list_takes(data, "train")
+    windows, held_out = Windows(takes), Windows(list_takes(data, "validation"))
     checkpoint, weights = run / "checkpoint.pt", run / f"{kind}.safetensors"
     torch.manual_seed(recipe.seed)
     device = best_device()
-    trainer = Trainer(_objective(kind, start, windows, recipe.seed, compiled).to(device), windows, recipe)
+    trainer = Trainer(_objective(kind, start, takes, windows, recipe.seed, compiled).to(device), windows, recipe)
     spent, best = 0.0, float("inf")
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
@@ -138,11 +153,11 @@ def train(
             loss = trainer.step(spent / budget)
             spent += min(time.monotonic() - began, LONGEST_STEP)
             if spent - validated > VALIDATE_SECONDS or spent >= budget:
-                validated, figures = spent, validate(trainer.average, held_out)
+                validated, figures = spent, _validate(trainer, held_out)
                 if (score := sum(figures.values())) < best:
                     best = score
                     used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "on": device.type}
-                    shown = restoring.SHARES if kind == "cleaner" else tasks.SHARES
+                    shown = {"cleaner": restoring.SHARES, "pair": ODDS}.get(kind, tasks.SHARES)
                     details = {"tasks": shown, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
                     save_network(trainer.average, kind, weights, asdict(recipe) | used | details, figures)
             if spent - saved > SAVE_SECONDS:

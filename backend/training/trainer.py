@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from motionfill.training.objectives import Adversarial, Flow, Variational
+from motionfill.training.pairing import Pairing
 from motionfill.training.restoring import Restoring
 from motionfill.training.windows import Windows
 
-Objective = Flow | Variational | Adversarial | Restoring
-_MUON = ("blocks", "read_keys", "along")  # the names of the hidden matrices
+Objective = Flow | Variational | Adversarial | Restoring | Pairing
+_MUON = ("blocks", "read_keys", "along", "read_partner")  # the names of the hidden matrices
 
 
 @dataclass(frozen=True)

@@ -48,10 +48,11 @@ class Drawn:
 class Windows:
     def __init__(self, takes: Iterable[Take]) -> None:
         rows, offsets, owners, weights, room, stances = [], [], [], [], [], []
-        described, actions = [], []
+        described, actions, scales = [], [], []
         for index, take in enumerate(takes):
             motion = take.load()
-            motion = motion.scaled(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
+            scales.append(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
+            motion = motion.scaled(scales[-1])
             path, rotations = ft.split_heading(motion)
             rows.append(np.column_stack([path, rotations.reshape(len(path), -1)]).astype(np.float32))
             offsets.append(motion.offsets)
@@ -79,7 +80,7 @@ class Windows:
             frames = np.arange(len(path))
             room.append(stops[np.searchsorted(stops, frames)] - frames)
         self.table = torch.from_numpy(np.concatenate(rows))
-        self.offsets = np.stack(offsets)
+        self.offsets, self.scales = np.stack(offsets), np.array(scales)
         self.owners = np.concatenate(owners)
         self.weights = np.concatenate(weights)
         stance = np.concatenate(stances)
@@ -166,22 +167,32 @@ class Windows:
         layered: bool = False,
     ) -> Drawn:
         """`seek` is the share of the windows to choose for their action."""
-
-        def sometimes(odds: float, values: np.ndarray) -> np.ndarray:
-            return (values.T * (rng.random(count) < odds * augment)).T
-
         starts, speed = (
             self._choose(count, length, rng) if augment else (self._starts(count, length, rng), np.ones(count))
         )
         sought, found = np.full(count, -1), self._seek(round(seek * count), length, rng)
         rows = rng.permutation(count)[: len(found[0])]
         starts[rows], speed[rows], sought[rows] = found
-        times = (starts + 1 + sometimes(1, rng.random(count)))[:, None] + speed[:, None] * np.arange(length)
+        times = (starts + 1 + augment * rng.random(count))[:, None] + speed[:, None] * np.arange(length)
         frames, actions = self._resample(times), self.actions[times.round().astype(int)]
         if layered:
             self._layer(frames, actions, sought, rng)
+        values, bones = self._dressed(frames, starts, rng, augment)
+        values[..., :2] -= values[:, :1, :2].clone()
+        half = count // 2
+        values[:half], bones[:half] = ft.mirror(values[:half]), ft.mirror_joints(bones[:half])
+        return Drawn(values, bones, actions, self.described[self.owners[starts]], sought)
+
+    def _dressed(
+        self, frames: Tensor, starts: np.ndarray, rng: np.random.Generator, augment: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Rows of the table as features and bone offsets, with other postures and proportions if asked."""
+        count = len(frames)
+
+        def sometimes(odds: float, values: np.ndarray) -> np.ndarray:
+            return (values.T * (rng.random(count) < odds * augment)).T
+
         path, rotations = frames[..., :4].clone(), frames[..., 4:].unflatten(-1, (-1, 3, 3))
-        path[..., :2] -= path[:, :1, :2].clone()
         path[..., 3] += _tensor(sometimes(0.5, rng.normal(0, 0.01, count)))[:, None]
 
         posture = from_rotvec(sometimes(0.8, rng.normal(0, _POSTURE_SPREAD[:, None], (count, len(ft.ROTATED), 3))))
@@ -190,11 +201,11 @@ class Windows:
         change = rng.normal(0, 0.015, offsets.shape) + offsets * rng.normal(0, 0.1, (count, skeleton.COUNT, 1))
         change = (change + change[:, list(skeleton.MIRROR)] * (-1, 1, 1)) / 1.5
         bones = _tensor(offsets + sometimes(0.8, change * _UPPER_BODY))
+        return ft.encode(path, rotations, bones), bones
 
-        values = ft.encode(path, rotations, bones)
-        half = count // 2
-        values[:half], bones[:half] = ft.mirror(values[:half]), ft.mirror_joints(bones[:half])
-        return Drawn(values, bones, actions, self.described[self.owners[starts]], sought)
+    def at(self, times: np.ndarray, rng: np.random.Generator, augment: bool) -> tuple[Tensor, Tensor]:
+        """Features, where the takes have them, and offsets at rows (B, T) of the table, which need not be whole."""
+        return self._dressed(self._resample(times), times[:, 0].astype(int), rng, augment)
 
     def _resample(self, times: np.ndarray) -> Tensor:
         """Catmull-Rom, since linear interpolation would put a ripple into the accelerations."""

@@ -79,7 +79,7 @@ LONG = {10: (STAND, (0, 0), 0), 900: (STAND, (0, -25), 0)}
 def test_a_backend_killed_mid_request_is_reported_then_restarted(addon, monkeypatch):
     obj, backend = character(LONG), addon.connection.backend
     interrupt(monkeypatch, backend, lambda: backend.launch.process.kill())
-    refused(obj, "backend stopped.*Click Fill Gap again", 10, 900)
+    refused(obj, "backend stopped.*restarts it", 10, 900)
     fill(10, 40)
     backend.launch.process.kill()
     backend.launch.process.wait()
@@ -98,7 +98,7 @@ def test_cancel_changes_nothing_and_the_next_fill_works(addon, monkeypatch):
 def test_a_key_set_while_the_backend_works_is_not_overwritten(addon, monkeypatch):
     obj = character(LONG)
     interrupt(monkeypatch, addon.connection.backend, lambda: staging.key_bone(obj.pose.bones["head"], 30))
-    with pytest.raises(RuntimeError, match="changed during the fill"):
+    with pytest.raises(RuntimeError, match="changed while"):
         fill(10, 900)
     assert len(curve(obj, "head", "rotation_quaternion").keyframe_points) == 3
 

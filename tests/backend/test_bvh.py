@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from motionfill import bvh, demo
 from motionfill.bvh_fill import fill_bvh
+from motionfill.character import read_motion
 from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 
@@ -30,7 +31,7 @@ def test_the_command_fills_the_gap_and_keeps_the_rest_to_the_letter(source):
     assert [frame for frame in range(50) if after.rows[frame] != before.rows[frame]] == list(range(3, 47))
     assert np.abs(np.diff(after.values[:, 3:], axis=0)).max() < 45
     assert not np.allclose(bvh.load(output.with_name("out_1.bvh")).values, after.values, atol=1)
-    figures.assert_walks(demo.read_motion(output).positions()[:, skeleton.BALLS] / 100)
+    figures.assert_walks(read_motion(output).positions()[:, skeleton.BALLS] / 100)
 
 
 def test_the_command_reports_errors_without_a_traceback(source):
@@ -99,5 +100,5 @@ def test_damage_is_refused_or_leaves_a_whole_file(start, length, patch):
 @pytest.mark.parametrize("name", ["accad/Female1_B03_Walk1.bvh", "noisy/kinect.bvh"])
 def test_other_studios_files_fill_close_to_their_capture(reference_data, tmp_path, prior, name):
     filled = fill_bvh(reference_data / name, tmp_path / "out.bvh", [(90, 110)], prior=prior).paths[0]
-    made, real = (demo.read_motion(path).positions()[91:110] for path in (filled, reference_data / name))
+    made, real = (read_motion(path).positions()[91:110] for path in (filled, reference_data / name))
     assert 0.1 < np.linalg.norm(made - real, axis=-1).mean() < 8

@@ -4,6 +4,7 @@ from itertools import combinations
 import figures
 import numpy as np
 import pytest
+from figures import filled
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,10 +17,6 @@ from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 
 
-def best(prior, request):
-    return fill(prior, request).candidates[0]
-
-
 def balls(motion):
     return motion.positions()[:, skeleton.BALLS]
 
@@ -27,20 +24,20 @@ def balls(motion):
 @pytest.mark.parametrize("fps", [12, 23.976, 30, 60, 120])
 def test_two_standing_poses_become_a_walk_at_any_frame_rate(prior, fps):
     request = figures.request({0: (STAND, (0, 0), 0), round(1.6 * fps): (STAND, (0, -1.1), 0)}, fps)
-    motion = best(prior, request)
+    motion = filled(prior, request)
     assert np.allclose(motion.positions()[[0, -1]], request.motion.positions()[[0, -1]])
     figures.assert_walks(balls(motion), fps)
 
 
 def test_a_span_far_longer_than_the_window_walks_all_the_way(prior):
-    motion = best(prior, figures.request({0: (STAND, (0, 0), 0), 450: (STAND, (0, -15), 0)}))
+    motion = filled(prior, figures.request({0: (STAND, (0, 0), 0), 450: (STAND, (0, -15), 0)}))
     figures.assert_walks(balls(motion))
     assert np.linalg.norm(np.diff(motion.positions(), 2, axis=0), axis=-1).mean(1).max() < 0.02
 
 
 @pytest.mark.parametrize("degrees", [270, -270, 400])
 def test_a_turn_goes_the_way_it_was_keyed(prior, degrees):
-    motion = best(prior, figures.request({0: (STAND, (0, 0), 0), 70: (STAND, (0, 0), degrees)}))
+    motion = filled(prior, figures.request({0: (STAND, (0, 0), 0), 70: (STAND, (0, 0), degrees)}))
     yaw = np.degrees(rot.heading(motion.rotations[:, 0]))
     assert yaw[-1] - yaw[0] == pytest.approx(degrees, abs=1)
     assert np.abs(np.diff(yaw)).max() < 25
@@ -48,7 +45,7 @@ def test_a_turn_goes_the_way_it_was_keyed(prior, degrees):
 
 def test_blocking_flows_through_its_keys_with_sound_knees(prior):
     request = figures.request(BLOCKING)
-    motion = best(prior, request)
+    motion = filled(prior, request)
     at_keys, median = metrics.accelerations(motion.positions(), ~request.known)
     assert at_keys.max() < 2.5 * median
     knees = figures.knee_bends(motion)
@@ -61,7 +58,7 @@ def test_size_place_and_facing_do_not_change_the_motion(prior):
     motion = replace(motion, root=motion.root @ turn.T + shift, rotations=turn @ motion.rotations)
     moved = replace(request, motion=motion, heading=request.heading + 2, planted_height=42.5)
     assert np.allclose(
-        (best(prior, moved).positions() - shift) @ turn / 100, best(prior, request).positions(), atol=2e-3
+        (filled(prior, moved).positions() - shift) @ turn / 100, filled(prior, request).positions(), atol=2e-3
     )
 
 
@@ -70,7 +67,7 @@ def test_unknown_frames_are_never_read(prior):
     junk = request.motion[np.arange(len(request.frames))]
     junk.root[1:-1], junk.rotations[1:-1] = 9, rot.about_axis(1, 2.0)
     assert np.allclose(
-        best(prior, replace(request, motion=junk)).positions(), best(prior, request).positions(), atol=1e-5
+        filled(prior, replace(request, motion=junk)).positions(), filled(prior, request).positions(), atol=1e-5
     )
 
 

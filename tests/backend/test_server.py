@@ -39,7 +39,7 @@ def answer(socket):
 def test_it_reports_progress_then_the_first_candidate_then_all(port):
     request = figures.request(candidates=2)
     with connect(port) as socket:
-        socket.send_multipart(messages.encode(messages.pack_request(request, 4)))
+        socket.send_multipart(messages.encode(messages.pack(request, 4)))
         assert messages.decode(socket.recv_multipart()).kind == "progress"
         answers = answer(socket), answer(socket)
     assert [(message.kind, message.job) for message in answers] == [("first", 4), ("result", 4)]
@@ -50,7 +50,7 @@ def test_it_reports_progress_then_the_first_candidate_then_all(port):
 def test_a_job_can_be_cancelled(port):
     request = figures.request({0: (STAND, (0, 0), 0), 3000: (STAND, (0, -90), 0)}, candidates=8)
     with connect(port) as socket:
-        socket.send_multipart(messages.encode(messages.pack_request(request, 5)))
+        socket.send_multipart(messages.encode(messages.pack(request, 5)))
         socket.recv_multipart()
         socket.send_multipart(messages.encode(Message("cancel", 5)))
         assert answer(socket) == Message("cancelled", 5)
@@ -58,10 +58,10 @@ def test_a_job_can_be_cancelled(port):
 
 def test_bad_messages_get_an_error_and_it_serves_on(port):
     with connect(port) as socket:
-        for frames in ([b"hello"], messages.encode(messages.pack_request(figures.request(fps=0.0), 6))):
+        for frames in ([b"hello"], messages.encode(messages.pack(figures.request(fps=0.0), 6))):
             socket.send_multipart(frames)
             assert answer(socket).kind == "error"
-        socket.send_multipart(messages.encode(messages.pack_request(figures.request(), 7)))
+        socket.send_multipart(messages.encode(messages.pack(figures.request(), 7)))
         assert answer(socket).kind == "result"
 
 

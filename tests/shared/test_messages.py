@@ -11,7 +11,7 @@ from motionfill.shared import messages
 from motionfill.shared.errors import MotionFillError
 
 REQUEST = figures.request(candidates=3, seed=7)
-FRAMES = messages.encode(messages.pack_request(REQUEST, 5))
+FRAMES = messages.encode(messages.pack(REQUEST, 5))
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4) | st.sampled_from(["<f8", "|O"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
@@ -21,7 +21,7 @@ values = st.recursive(
 
 def test_a_request_round_trips():
     message = messages.decode(FRAMES)
-    back = messages.unpack_request(message)
+    back = messages.unpack(message)
     assert (message.job, back.candidates, back.seed, back.fps) == (5, 3, 7, 30)
     assert np.array_equal(back.motion.rotations, REQUEST.motion.rotations)
     assert np.array_equal(back.known, REQUEST.known)
@@ -48,12 +48,12 @@ def test_a_damaged_header_is_refused_or_still_valid(data, value):
         parent = parent[key]
     parent[key] = value
     with contextlib.suppress(MotionFillError):
-        request = messages.unpack_request(messages.decode([json.dumps(header).encode(), *FRAMES[1:]]))
+        request = messages.unpack(messages.decode([json.dumps(header).encode(), *FRAMES[1:]]))
         request.check()
         assert np.array_equal(request.motion.root, REQUEST.motion.root)
 
 
-@pytest.mark.parametrize("frames", [FRAMES[:-1], [*FRAMES, b""], [*FRAMES[:-1], FRAMES[-1][:-8]]])
+@pytest.mark.parametrize("frames", [FRAMES[:-1], [*FRAMES, b""], [FRAMES[0], FRAMES[1][:-8], *FRAMES[2:]]])
 def test_missing_extra_and_short_arrays_are_refused(frames):
     with pytest.raises(messages.ProtocolError):
         messages.decode(frames)

@@ -1,0 +1,1 @@
+"""Group scenes: a new character, made to interact with another and to keep clear of the rest."""

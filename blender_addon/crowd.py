@@ -1,0 +1,62 @@
+"""The other characters in the scene, as motion."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import bpy
+import numpy as np
+
+from . import bonemap
+from .shared import skeleton
+from .shared.binding import bind
+from .shared.errors import MotionFillError
+from .shared.jobs import MAX_OTHERS
+from .shared.skeleton import Motion
+from .standin import stand_in
+
+
+def read_motion(obj: bpy.types.Object, frames: np.ndarray) -> Motion:
+    """As it plays, in a world that is mirrored if the armature is."""
+    rig, mapping = bonemap.find(obj, obj.motionfill.auto_bones)
+    with stand_in(obj) as stand:
+        poses = stand.sample(rig.names, frames, bases=False)[0]
+    return bind(rig, mapping, poses).to_motion(poses)
+
+
+def _joints(obj: bpy.types.Object, frames: np.ndarray) -> tuple[np.ndarray, float]:
+    names = bonemap.names_of(*bonemap.find(obj, obj.motionfill.auto_bones))
+    for joint, parent in enumerate(skeleton.PARENTS):
+        names[joint] = names[joint] or names[parent]
+    sparse = np.union1d(frames[:: max(round(bpy.context.scene.render.fps / 15), 1)], frames[-1:])
+    with stand_in(obj) as stand:
+        joints = stand.sample(names, sparse, bases=False)[0].world[..., :3, 3] * (
+            -1 if obj.matrix_world.is_negative else 1,
+            1,
+            1,
+        )
+    size = skeleton.leg_length(joints[0] - joints[0, skeleton.CARRIERS]) / skeleton.LEG_LENGTH
+    return np.stack([np.interp(frames, sparse, column) for column in joints.reshape(len(sparse), -1).T], 1).reshape(
+        -1, skeleton.COUNT, 3
+    ), size
+
+
+def _bound(one: bpy.types.Object, other: bpy.types.Object) -> bool:
+    """Whether a rig only repeats another, as a game skeleton does its control rig."""
+    targets = {getattr(constraint, "target", None) for bone in one.pose.bones for constraint in bone.constraints}
+    return other in targets or one.parent == other
+
+
+def read_others(own: Collection[bpy.types.Object], frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The joints (K, T, 22, 3) and sizes (K,) of the visible, animated humanoids besides some of one's own."""
+    found = []
+    for obj in bpy.context.view_layer.objects:
+        animation = obj.animation_data
+        if obj.type == "ARMATURE" and obj not in own and obj.visible_get() and animation:
+            plays = animation.action or animation.nla_tracks
+            if plays and not any(_bound(obj, mine) or _bound(mine, obj) for mine in own):
+                with suppress(MotionFillError):  # a door or a dog
+                    found.append(_joints(obj, frames))
+    if len(found) > MAX_OTHERS:
+        raise MotionFillError(f"The scene has over {MAX_OTHERS} animated characters. Hide the distant ones.")
+    joints = np.array([joints for joints, _ in found]).reshape(-1, len(frames), skeleton.COUNT, 3)
+    return joints, np.array([size for _, size in found])

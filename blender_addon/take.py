@@ -1,0 +1,216 @@
+"""A captured take, read from an armature for cleanup, and the cleaned motion as edits to its curves."""
+
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+
+from . import armature, curves, playback
+from .controls import Control
+from .gap import carrier_of, read_character, watched, writable
+from .keyposes import KeyPoses, Keys
+from .rigging import Guide, Rigging
+from .scenery import read_scenery
+from .shared import rotations as rot
+from .shared import skeleton
+from .shared.binding import Binding, bind
+from .shared.channels import respell
+from .shared.cleaning import CleanRequest, CleanResult, check_length, light_filter, travel
+from .shared.errors import MotionFillError
+from .shared.floor import floor_samples
+from .splice import Edit
+from .standin import stand_in
+from .tracks import Track, read_track
+
+MARGIN_SECONDS = 0.5  # of the take beside a range, which the result must join
+
+
+@dataclass(frozen=True)
+class Take:
+    """Holds nothing of Blender's."""
+
+    request: CleanRequest  # over the range and its margin
+    inside: slice  # the range
+    open_ends: tuple[bool, bool]  # the range starts, or ends, where the take does, so that key may change too
+    rigging: Rigging
+    binding: Binding
+    guide: Guide
+    tracks: list[Track]  # of the body and the carrier, over the range
+    lesser: list[tuple[Track, np.ndarray]]  # other bones, each with its filtered values
+    carrier: Control | None
+    root_motion: str
+    playback: playback.Playback
+    warnings: list[str]
+
+
+def _frames(key_poses: KeyPoses, start: float | None, end: float | None, fps: float) -> tuple[np.ndarray, slice]:
+    """The take's own times, even where they are not the scene's frames, with the range among them."""
+    keys = np.union1d(key_poses.keys, key_poses.generated)
+    if start is None and end is None and len(key_poses.selected) > 1:
+        start, end = key_poses.selected[[0, -1]]
+    first, last = keys[0] if start is None else max(start, keys[0]), keys[-1] if end is None else min(end, keys[-1])
+    if first >= last:
+        raise MotionFillError(f"The range holds none of the take. Choose one from {keys[0]:g} to {keys[-1]:g}.")
+    steps = np.diff(keys)
+    usual = np.median(steps)
+    step = (
+        float(steps[abs(steps - usual) < 0.1 * usual].mean())
+        if 0.1 < usual < 1.9 and (abs(steps - usual) < 0.1 * usual).any()
+        else 1
+    )
+    check_length(round((last - first) / step) + 1)
+    count = max(round((keys[-1] - keys[0]) / step), 1)
+    step = (keys[-1] - keys[0]) / count
+    rows = np.array([np.ceil((first - keys[0]) / step - 0.01), np.floor((last - keys[0]) / step + 0.01)], int)
+    margin = round(MARGIN_SECONDS * fps / step)
+    low, high = max(rows[0] - margin, 0), min(rows[1] + margin, count)
+    return (keys[0] + step * np.arange(low, high + 1)).round(3), slice(rows[0] - low, rows[1] - low + 1)
+
+
+def _lesser_controls(
+    obj: bpy.types.Object, keys: Keys, body: set[Control], frames: np.ndarray, chosen: set[str]
+) -> list[Control]:
+    """Fingers, face and the like, where they were captured: keyed on most frames, and not standing still."""
+    found, named = [], {(control.bone, control.turns) for control in body}
+    for bone in sorted({armature.bone_of(path) for path, _ in keys.curves} & chosen & set(obj.pose.bones.keys())):
+        for turns in (turns for turns in (True, False) if (bone, turns) not in named):
+            points = [keys.points(address)[0] for address in armature.addresses(obj, bone, turns)]
+            dense = any(
+                curves.near(frames, keys.frames(one[:, 0]), 0.5).mean() > 0.45 and np.ptp(one[:, 1]) > 1e-6
+                for one in points
+                if len(one)
+            )
+            found += [Control(bone, obj.pose.bones[bone].rotation_mode if turns else None)] * dense
+    return found
+
+
+def read_take(
+    obj: bpy.types.Object,
+    start: float | None,
+    end: float | None,
+    strength: float,
+    selected_only: bool,
+    on_scene: bool,
+    root_motion: str,
+) -> Take:
+    character = read_character(obj)
+    rigging, keys = character.rigging, character.keys
+    every, inside = _frames(character.key_poses, start, end, character.fps)
+    frames, fps = every[inside], character.fps * (len(every) - 1) / (every[-1] - every[0])
+    open_ends = inside.start == 0, inside.stop == len(every)
+    if root_motion != "KEEP" and (selected_only or not all(open_ends)):
+        raise MotionFillError(
+            "Root motion can be moved or removed only for the whole body over the whole take. Choose Keep."
+        )
+    playback.check_covered(obj, frames)
+    written, warnings = writable(obj, character, [*rigging.roles, *rigging.roots], selected_only)
+
+    def track(control: Control, unkeyed: np.ndarray | None = None) -> Track:
+        addresses = armature.addresses(obj, control.bone, control.turns)
+        if unkeyed is None or character.playback.combined:
+            held = control.at_rest() if character.playback.combined else [curves.get_value(obj, a) for a in addresses]
+            unkeyed = np.tile(held, (len(frames), 1))
+        return read_track(keys, control, addresses, frames, unkeyed.astype(float), True, protecting=True)
+
+    chosen = armature.selected(obj) if selected_only else set(obj.pose.bones.keys())
+    others = map(track, _lesser_controls(obj, keys, {*rigging.roles, *rigging.roots}, frames, chosen))
+    lesser = [(one, light_filter(one.values, one.control.mode, fps, strength)) for one in others]
+    with stand_in(obj) as stand:
+        known = np.isin(np.arange(len(every)), floor_samples(len(every)))
+        guide = Guide(
+            every,
+            known,
+            *stand.sample(rigging.rig.names, every, watched(obj, character, [*rigging.roles, *rigging.roots])),
+        )
+        if not np.isfinite(rot.inverse(guide.poses.world)).all():
+            raise MotionFillError("A bone of the body is scaled to nothing in this range. Clear its scale.")
+        binding = bind(rigging.rig, rigging.mapping, guide.poses[known])
+        motion = binding.to_motion(guide.poses)
+        # Twist bones and noisy bone lengths carry the body, which must be posed on them as they will be.
+        if carrying := [
+            pair for pair in lesser if pair[0].addresses[0] in guide.channels and not character.playback.combined
+        ]:
+            for one, values in carrying:
+                for address, column in zip(one.addresses, values.T, strict=True):
+                    guide.channels.setdefault(address, np.zeros(len(every)))[inside] = column
+            stand.load(every, guide.channels)
+            guide = replace(guide, poses=stand.sample(rigging.rig.names, every)[0])
+
+    size = skeleton.leg_length(binding.offsets) / skeleton.LEG_LENGTH
+    carrier = None if root_motion == "KEEP" else carrier_of(rigging, guide, motion.root, size)
+    carrier = carrier or (rigging.roots[0] if root_motion == "ROOT" else None)
+    tracks = [track(c, rigging.values(guide, c)[inside]) for c in written if c in rigging.roles or c == carrier]
+    protected = np.ones((len(every), skeleton.COUNT + 1), bool)
+    protected[inside.start + (not open_ends[0]) : inside.stop - (not open_ends[1])] = False
+    kept = dict.fromkeys(rigging.roles, np.ones(len(frames), bool)) | {one.control: one.keyed.any(1) for one in tracks}
+    for control, role in rigging.roles.items():
+        protected[inside, [*role.joints, *[-1] * role.places]] |= kept[control][:, None]
+    request = CleanRequest(
+        fps, motion, protected, binding.clearance, strength, obj.motionfill.floor, not obj.motionfill.auto_floor
+    )
+    if on_scene:
+        sent = read_scenery(obj, motion.root, size)
+        request, warnings = replace(request, scenery=sent.scenery), warnings + sent.warnings
+    return Take(
+        request,
+        inside,
+        open_ends,
+        rigging,
+        binding,
+        guide,
+        tracks,
+        lesser,
+        carrier,
+        root_motion,
+        character.playback,
+        warnings,
+    )
+
+
+def _track_edits(take: Take, track: Track, wanted: np.ndarray, times: np.ndarray) -> list[Edit]:
+    """A splice keeps the keys at its ends. At the take's own ends they are shifted onto the result instead."""
+    ends, values = [row for row, is_open in zip((0, -1), take.open_ends, strict=True) if is_open], track.values.copy()
+    for row in ends:
+        pair = np.stack([values[row], wanted[row]])
+        sign, offset = respell(pair, track.control.mode) if track.control.mode else (1, 0)
+        values[row] = np.where(track.keyed[row], values[row], (sign * pair + offset)[1])
+    made = np.pad(np.ones(len(times) - 2, bool), 1)
+    edits = replace(track, values=values).edits(wanted, times, made, times[None, [0, -1]])
+    for edit in edits:
+        edit.offset[:] += edit.sign * (values - track.values)[:, edit.address[1]]
+    return edits
+
+
+def cleaned_edits(
+    obj: bpy.types.Object, take: Take, result: CleanResult
+) -> tuple[list[Edit], list[np.ndarray], np.ndarray]:
+    """The edits, each one's values before cleanup, and how far the rig misses the motion (T, 22)."""
+    rigging, motion, guide = (
+        take.rigging,
+        result.motion[take.inside],
+        take.guide[np.arange(len(take.guide.frames))[take.inside]],
+    )
+    way, carried = travel(motion.root, take.request.fps), {}
+    if take.carrier:
+        own = guide.poses.world[:, rigging.rig.names.index(take.carrier.bone), :3, 3]
+        step = (own[0] - own) * (1, 1, 0) + way * (take.root_motion == "ROOT")
+        step = rot.rotate(rot.inverse(rigging.world_axes(guide.poses, take.carrier.bone)), step)
+        carried[take.carrier] = take.carrier.stepped(rigging.values(guide, take.carrier), step)
+    motion = replace(motion, root=motion.root - way * (take.root_motion == "REMOVE"))
+    guide = replace(guide, known=np.isin(np.arange(len(motion)), floor_samples(len(motion))))
+    posed = rigging.pose(
+        obj, take.binding, motion, guide, [one.control for one in take.tracks if one.control in rigging.roles], carried
+    )
+    times, edits, originals = take.playback.clock.to_action(guide.frames), [], []
+    body = []
+    for track in take.tracks:
+        shown = rigging.values(guide, track.control)
+        wanted = posed.values.get(track.control, shown)
+        body.append(
+            (track, track.combined(wanted, shown, take.playback.combined) if take.playback.combined else wanted)
+        )
+    for track, wanted in body + take.lesser:
+        for edit in _track_edits(take, track, wanted, times):
+            edits.append(edit)
+            originals.append(track.values[:, edit.address[1]])
+    return edits, originals, posed.misses
