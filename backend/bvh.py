@@ -53,6 +53,15 @@ class Bvh:
             inherits_rotation=np.ones(len(self.joints), bool),
         )
 
+    def retimed(self, fps: float, count: int) -> "Bvh":
+        """Cut short, or with its last frame held, and at another rate."""
+        rows, start = (
+            np.arange(count).clip(max=len(self.rows) - 1),
+            max(i for i, line in enumerate(self.header[:-1]) if line.strip()),
+        )
+        header = [*self.header[:start], f"Frames: {count}", f"Frame Time: {1 / fps:.8f}"]
+        return Bvh(header, [self.rows[row] for row in rows], self.joints, fps, self.values[rows])
+
     def save(self, path: Path, values: np.ndarray) -> None:
         rows = list(self.rows)
         for frame in np.flatnonzero((values != self.values).any(1)):

@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 
 Model = Enum("Model", {name: name for name in ("prior", "vae", "gan", "cleaner", "pair", "classifier", "judge")})  # type: ignore[misc]
-Feature = Enum("Feature", {name: name for name in ("fill", "candidates", "scenes", "cleanup")})  # type: ignore[misc]
+Feature = Enum("Feature", {name: name for name in ("fill", "candidates", "scenes", "cleanup", "groups")})  # type: ignore[misc]
 Weights = Annotated[Path | None, typer.Option(help="A diffusion model to use in place of the shipped one.")]
 Scene = Annotated[Path | None, typer.Option(help="A mesh of the set, in any format that trimesh reads.")]
 SceneScale = Annotated[
@@ -100,6 +100,27 @@ def clean(
 
 
 @app.command()
+def group(
+    plan: Annotated[
+        Path, typer.Argument(help="A TOML file of characters, prompts and constraints; see docs/groups.md.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each character's BVH file.")],
+    online: Annotated[bool, typer.Option("--online/--offline", help="Fetch the sentence encoder, once.")] = True,
+) -> None:
+    """Make a group scene, one character at a time."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from motionfill.group.files import run_plan
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Adding characters", total=1)
+        made = run_plan(plan, output, online, lambda share: bar.update(task, completed=share))
+    print(*made.notes, *(f"Warning: {warning}" for warning in made.warnings), sep="\n", file=sys.stderr)
+    print(*made.paths.values(), made.picture, sep="\n")
+
+
+@app.command()
 def serve(weights: Weights = None) -> None:
     """Run the backend for the add-on, which starts it by itself. Reads its secret from standard input."""
     from motionfill import server
@@ -107,10 +128,15 @@ def serve(weights: Weights = None) -> None:
     secret = server.read_launch_secret()
     from motionfill.cleanup.clean import clean as clean_request
     from motionfill.fill import fill as fill_request
+    from motionfill.group.perform import perform
+    from motionfill.group.prompts import understand
+    from motionfill.model.models import shipped_pair
     from motionfill.model.weights import load_prior
 
     prior = load_prior(weights)
-    server.serve(secret, {"fill": partial(fill_request, prior), "clean": partial(clean_request, prior)})
+    workers: dict[str, server.Worker] = {"fill": partial(fill_request, prior), "clean": partial(clean_request, prior)}
+    workers["group"] = lambda *job: perform(shipped_pair(prior.mean.device), *job)
+    server.serve(secret, workers | {"prompt": understand})
 
 
 @app.command()

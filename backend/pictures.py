@@ -99,3 +99,16 @@ def save_scatter(path: Path, sets: Mapping[str, np.ndarray], across: str, up: st
         for point in corner + points * scale:
             draw.circle(point.tolist(), 9, colour)
     image.reduce(_OVERSAMPLE).save(path)
+
+
+def save_group_strip(path: Path, groups: Mapping[str, list[Motion]], poses: int = 8) -> None:
+    """For each titled group of motions, in metres, a row of moments."""
+    strips = []
+    for title, motions in groups.items():
+        bones = np.stack([figure.segments(one[np.linspace(0, len(one) - 1, poses).astype(int)]) for one in motions], 1)
+        stage = Stage(bones, 200)
+        moments = [stage.picture(moment, moment[:0], title * (not index)) for index, moment in enumerate(bones)]
+        strips.append(np.hstack([np.asarray(moment) for moment in moments]))
+    width = max(strip.shape[1] for strip in strips)
+    padded = [np.pad(strip, ((0, 0), (0, width - strip.shape[1]), (0, 0)), constant_values=250) for strip in strips]
+    Image.fromarray(np.vstack(padded)).save(path)

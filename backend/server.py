@@ -90,7 +90,7 @@ class Server:
         def early(first: Result) -> None:
             self._send(client, messages.pack(first, message.job, early=True))
 
-        named = message.fields["meshes"]
+        named = message.fields.get("meshes", [])
         if missing := [key for key in named if key not in self.meshes]:
             return Message("need", message.job, {"meshes": missing})
         try:

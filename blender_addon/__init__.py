@@ -2,10 +2,32 @@
 
 import bpy
 
-from . import cleanup, connection, operators, overlay, panel, picker, settings, summary, thumbnails, tools
+from . import (
+    cleanup,
+    connection,
+    group,
+    group_panel,
+    operators,
+    overlay,
+    panel,
+    picker,
+    settings,
+    summary,
+    thumbnails,
+    tools,
+)
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    (*settings.CLASSES, *operators.CLASSES, *tools.CLASSES, *cleanup.CLASSES, *picker.CLASSES, *panel.CLASSES)
+    (
+        *settings.CLASSES,
+        *operators.CLASSES,
+        *tools.CLASSES,
+        *cleanup.CLASSES,
+        *picker.CLASSES,
+        *panel.CLASSES,
+        *group.CLASSES,
+        *group_panel.CLASSES,
+    )
 )
 
 

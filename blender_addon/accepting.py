@@ -68,10 +68,8 @@ def _thinned(
     return list(edits)
 
 
-def _keep_as_take(
-    obj: bpy.types.Object, old: dict[curves.Address, np.ndarray], edits: list[Edit], resting: preview.Pose, report: dict
-) -> None:
-    """Cleaned keys are the performance, so they count as the animator's own, and a later fill does not replace them."""
+def _make_own(obj: bpy.types.Object, edits: list[Edit]) -> None:
+    """A performance has no blocking under it, so its keys count as the animator's, and a later fill leaves them."""
     existing = curves.by_address(obj)
     for edit in edits:
         types, times = curves.column(curve := existing[edit.address], "type"), curves.column(curve, "co")[:, 0]
@@ -79,10 +77,20 @@ def _keep_as_take(
             curves.KEYFRAME
         )
         curve.keyframe_points.foreach_set("type", types)
+
+
+def _remember_cleanup(
+    obj: bpy.types.Object, old: dict[curves.Address, np.ndarray], edits: list[Edit], resting: preview.Pose, report: dict
+) -> None:
     original.remember(obj, old, edits, resting)
     if edits and "contacts" in report:
         events = [(int(kind), time) for kind, time in np.reshape(report["contacts"], (-1, 2)).tolist()]
         original.mark_contacts(obj, edits[0].times[0], edits[0].times[-1], events)
+
+
+def push_undo() -> None:
+    if bpy.ops.ed.undo_push.poll():  # not from a timer, which has no window
+        bpy.ops.ed.undo_push(message="Before MotionFill")
 
 
 def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
@@ -90,6 +98,7 @@ def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
     with curves.editing(obj) as pose:
         unkeyed, record = dict(pose), preview.record(obj)
         cleanup = record["cleanup"].to_dict() if record and "cleanup" in record else None
+        grouped = "group" in (record or ())
         if cleanup and cleanup["before"]:
             preview.compare(obj, pose)
             record = preview.record(obj)
@@ -97,9 +106,8 @@ def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
         entries, edits = ledger.read(obj), preview.discard(obj, pose)
         for address, value in pose.items():
             curves.set_value(obj, address, value)
-        # Whatever else was done during the preview, the step before this one is now the action without the fill.
-        if bpy.ops.ed.undo_push.poll():  # not from a timer, which has no window
-            bpy.ops.ed.undo_push(message="Before MotionFill")
+        if not grouped:  # whatever else was done meanwhile, the step before this one is the action without the fill
+            push_undo()
         existing = curves.by_address(obj)
         ours, resting = ledger.generated(existing, entries), dict(pose)
         pose.clear()
@@ -142,7 +150,9 @@ def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
                 scale = max(notes["size"] / 1.3, min(notes["size"], 1))
                 write(_thinned(edits, kept, levers, 0.95 * tolerance * scale, misses))
         if cleanup:
-            _keep_as_take(obj, old, list(written.values()), resting, cleanup)
+            _remember_cleanup(obj, old, list(written.values()), resting, cleanup)
+        if cleanup or grouped:
+            _make_own(obj, edits)
             return
         for address, edit in written.items():
             were = ours.get(address, np.zeros(len(old[address]), bool))

@@ -24,6 +24,23 @@ def active(context: bpy.types.Context) -> bpy.types.Object:
     return obj
 
 
+def by_uid(uid: int) -> bpy.types.Object:
+    """Undo and deletion spoil a reference to an object, so whatever waits for the backend keeps its `session_uid`."""
+    if not (obj := next((obj for obj in bpy.data.objects if obj.session_uid == uid), None)):
+        raise MotionFillError("A character was removed while MotionFill worked. Try again.")
+    return obj
+
+
+def activate(obj: bpy.types.Object) -> None:
+    objects = bpy.context.view_layer.objects
+    if objects.active and objects.active != obj and objects.active.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    for other in list(objects.selected):
+        other.select_set(False)
+    obj.select_set(True)
+    objects.active = obj
+
+
 def read_rig(obj: bpy.types.Object) -> Rig:
     bones = obj.data.bones  # which lists parents before their children
     index = {name: place for place, name in enumerate(bones.keys())}

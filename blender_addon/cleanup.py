@@ -1,21 +1,22 @@
 """Cleanup Noisy Mocap: its operators and its part of the panel."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import bpy
 import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from . import armature, curves, original, preview, settings, showing
+from .gap import read_character
 from .offer import Script, Step
 from .operators import given
 from .running import Job, reporting
-from .shared import skeleton
-from .shared.cleaning import CleanResult
+from .scenery import read_scenery
+from .shared.cleaning import CleanRequest, CleanResult
 from .shared.errors import MotionFillError
 from .shared.spans import runs
-from .take import Take, cleaned_edits, read_take
+from .take import Take, captured, read_take, take_edits
 from .tools import without_preview
 
 _FORGET = {"SKIP_SAVE"}
@@ -56,15 +57,29 @@ class Cleanup(Job, bpy.types.Operator):
     def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
         start, end = given(self, "frame_start"), given(self, "frame_end")
         with curves.editing(obj), preview.set_aside(obj):
-            take = read_take(obj, start, end, self.strength, self.selected_only, self.on_scene, self.root_motion)
-        return (yield Step(take.request, lambda result: Cleaned(take, result), False))
+            character = read_character(obj)
+            stretch = captured(character.key_poses, start, end, character.fps)
+            if self.root_motion != "KEEP" and (self.selected_only or not all(stretch.open_ends)):
+                raise MotionFillError(
+                    "Root motion can be moved or removed only for the whole body over the whole take. Choose Keep."
+                )
+            take = read_take(obj, character, stretch, self.strength, self.selected_only, self.root_motion)
+        floor = obj.motionfill.floor, not obj.motionfill.auto_floor
+        request = CleanRequest(take.fps, take.motion, take.protected, take.binding.clearance, self.strength, *floor)
+        if self.on_scene:
+            sent = read_scenery(obj, take.motion.root, take.binding.size)
+            request, take = (
+                replace(request, scenery=sent.scenery),
+                replace(take, warnings=take.warnings + sent.warnings),
+            )
+        return (yield Step(request, lambda result: Cleaned(take, result), False))
 
     def present(self, obj: bpy.types.Object, outcome: Cleaned) -> list[str]:
         take, result = outcome.take, outcome.result
-        frames, size = take.guide.frames[take.inside], skeleton.leg_length(take.binding.offsets) / skeleton.LEG_LENGTH
+        frames = take.guide.frames[take.inside]
         with curves.editing(obj) as pose:
-            edits, originals, misses = cleaned_edits(obj, take, result)
-            events = _events(result.contacts[take.inside], take.playback.clock.to_action(frames), take.request.fps)
+            edits, originals, misses = take_edits(obj, take, result.motion)
+            events = _events(result.contacts[take.inside], take.playback.clock.to_action(frames), take.fps)
             report = {
                 "figures": result.figures.ravel().tolist(),
                 "repaired": frames[runs(result.repaired[take.inside]) - (0, 1)].ravel().tolist(),
@@ -79,7 +94,7 @@ class Cleanup(Job, bpy.types.Operator):
                 "cleanup": report,
             }
             notes["fitting"] = showing.fitting(
-                take.rigging, take.binding, take.tracks + [one for one, _ in take.lesser], size
+                take.rigging, take.binding, take.tracks + [one for one, _ in take.lesser]
             )
             if preview.record(obj):
                 preview.discard(obj, pose)

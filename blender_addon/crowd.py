@@ -10,17 +10,21 @@ from . import bonemap
 from .shared import skeleton
 from .shared.binding import bind
 from .shared.errors import MotionFillError
+from .shared.floor import planted_height
 from .shared.jobs import MAX_OTHERS
 from .shared.skeleton import Motion
 from .standin import stand_in
 
 
-def read_motion(obj: bpy.types.Object, frames: np.ndarray) -> Motion:
-    """As it plays, in a world that is mirrored if the armature is."""
+def read_motion(obj: bpy.types.Object, frames: np.ndarray) -> tuple[Motion, float, float]:
+    """As it plays, in a world that is mirrored if the armature is. Also its size, and the height of its floor."""
     rig, mapping = bonemap.find(obj, obj.motionfill.auto_bones)
     with stand_in(obj) as stand:
         poses = stand.sample(rig.names, frames, bases=False)[0]
-    return bind(rig, mapping, poses).to_motion(poses)
+    binding, render = bind(rig, mapping, poses), bpy.context.scene.render
+    motion, seconds = binding.to_motion(poses), frames / render.fps * render.fps_base
+    floor = planted_height(motion, seconds, binding.clearance) - binding.clearance
+    return motion, binding.size, floor if obj.motionfill.auto_floor else obj.motionfill.floor
 
 
 def _joints(obj: bpy.types.Object, frames: np.ndarray) -> tuple[np.ndarray, float]:
@@ -46,8 +50,8 @@ def _bound(one: bpy.types.Object, other: bpy.types.Object) -> bool:
     return other in targets or one.parent == other
 
 
-def read_others(own: Collection[bpy.types.Object], frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The joints (K, T, 22, 3) and sizes (K,) of the visible, animated humanoids besides some of one's own."""
+def read_others(own: Collection[bpy.types.Object], frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """The joints (K, T, 22, 3), sizes and `session_uid`s of the visible, animated humanoids besides one's own."""
     found = []
     for obj in bpy.context.view_layer.objects:
         animation = obj.animation_data
@@ -55,8 +59,8 @@ def read_others(own: Collection[bpy.types.Object], frames: np.ndarray) -> tuple[
             plays = animation.action or animation.nla_tracks
             if plays and not any(_bound(obj, mine) or _bound(mine, obj) for mine in own):
                 with suppress(MotionFillError):  # a door or a dog
-                    found.append(_joints(obj, frames))
+                    found.append((*_joints(obj, frames), obj.session_uid))
     if len(found) > MAX_OTHERS:
         raise MotionFillError(f"The scene has over {MAX_OTHERS} animated characters. Hide the distant ones.")
-    joints = np.array([joints for joints, _ in found]).reshape(-1, len(frames), skeleton.COUNT, 3)
-    return joints, np.array([size for _, size in found])
+    joints = np.array([joints for joints, *_ in found]).reshape(-1, len(frames), skeleton.COUNT, 3)
+    return joints, np.array([size for _, size, _ in found]), [uid for *_, uid in found]

@@ -89,6 +89,16 @@ def by_address(obj: bpy.types.Object) -> dict[Address, bpy.types.FCurve]:
     return {(curve.data_path, curve.array_index): curve for curve in found.fcurves} if found else {}
 
 
+def new_action(obj: bpy.types.Object) -> bpy.types.Action:
+    """An empty one, which plays in place of the object's own and of its NLA."""
+    animation = obj.animation_data_create()
+    animation.use_tweak_mode = animation.use_nla = False
+    animation.action, animation.action_blend_type, animation.action_influence = None, "REPLACE", 1
+    obj.keyframe_insert("empty_display_size")  # the one way to a bound action on every version
+    container(obj).fcurves.clear()
+    return animation.action
+
+
 def create(obj: bpy.types.Object, address: Address, group: str) -> bpy.types.FCurve:
     found = container(obj)
     curve = found.fcurves.new(address[0], index=address[1])

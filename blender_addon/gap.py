@@ -71,7 +71,7 @@ class Gap:
 
     @property
     def size(self) -> float:
-        return skeleton.leg_length(self.binding.offsets) / skeleton.LEG_LENGTH
+        return self.binding.size
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ def with_scene(obj: bpy.types.Object, gap: Gap) -> Gap:
         request, scenery=sent.scenery, sole=gap.binding.clearance, own_floor=not obj.motionfill.auto_floor
     )
     if bpy.context.scene.motionfill.avoid_others:
-        others, sizes = crowd.read_others([obj], request.frames)
+        others, sizes, _ = crowd.read_others([obj], request.frames)
         # A twin that stands in the character's own key poses is a copy for comparison, and no obstacle.
         apart = np.linalg.norm(others[:, :, 0] * gap.mirror - request.motion.root, axis=-1)[:, gap.inside] / gap.size
         near = (apart.min(1) < REACH) & (apart[:, request.known[gap.inside]].min(1) > TWIN)
@@ -252,7 +252,7 @@ def read_gap(
             raise MotionFillError("A bone of the body is scaled to nothing in this range. Clear its scale.")
         binding = bind(rigging.rig, rigging.mapping, guide.poses[inside][known[inside]])
         playing, key_motion = binding.to_motion(guide.poses), binding.to_motion(sampled)
-        size = skeleton.leg_length(binding.offsets) / skeleton.LEG_LENGTH
+        size = binding.size
 
         def track(found: Control) -> Track:
             addresses = armature.addresses(obj, found.bone, found.turns)

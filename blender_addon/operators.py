@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
-from . import accepting, armature, curves, offer, preview, settings, showing
+from . import accepting, armature, curves, offer, preview, settings, showing, troupe
 from .connection import backend
 from .gap import read_gap, with_scene
 from .offer import Offer, Script
@@ -126,6 +126,10 @@ class Choose(bpy.types.Operator):
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = armature.active(context)
+        if troupe.playing(obj):
+            for warning in troupe.choose(obj, self.index):
+                self.report({"WARNING"}, warning)
+            return {"FINISHED"}
         found, spans = _offer(obj, self.span)
         count = max(*(len(found.slots[span].options) for span in spans), 1)
         if not 0 <= self.index < count:
@@ -151,7 +155,7 @@ class Accept(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = armature.active(context)
         every_frame = given(self, "every_frame", "cleanup" in (preview.record(obj) or ()))
-        accepting.accept(obj, None if every_frame else self.tolerance / 1000)
+        (troupe if troupe.playing(obj) else accepting).accept(obj, None if every_frame else self.tolerance / 1000)
         return {"FINISHED"}
 
 
@@ -165,8 +169,11 @@ class Discard(bpy.types.Operator):
     @reporting
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = armature.active(context)
-        with curves.editing(obj) as pose:
-            preview.discard(obj, pose)
+        if troupe.playing(obj):
+            troupe.discard(obj)
+        else:
+            with curves.editing(obj) as pose:
+                preview.discard(obj, pose)
         return {"FINISHED"}
 
 

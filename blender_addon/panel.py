@@ -17,23 +17,23 @@ _JOINT_NAMES = {
 }  # fmt: skip
 
 
-def _armature(context: bpy.types.Context) -> bpy.types.Object | None:
+def active_armature(context: bpy.types.Context) -> bpy.types.Object | None:
     obj = context.view_layer.objects.active
     return obj if obj and obj.type == "ARMATURE" else None
 
 
-class _Panel:
+class Tab:
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "MotionFill"
 
 
-class Sidebar(_Panel, bpy.types.Panel):
+class Sidebar(Tab, bpy.types.Panel):
     bl_idname = "MOTIONFILL_PT_sidebar"
     bl_label = "MotionFill"
 
     def draw(self, context: bpy.types.Context) -> None:
-        obj = _armature(context)
+        obj = active_armature(context)
         if preview.record(obj):
             picker.draw(self.layout, context, obj)
         if backend.request:
@@ -73,22 +73,22 @@ class Sidebar(_Panel, bpy.types.Panel):
             row.operator("motionfill.clear_generated", text="Here").here = True
 
 
-class _Part(_Panel):
+class _Part(Tab):
     bl_parent_id = Sidebar.bl_idname
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(_armature(context))
+        return bool(active_armature(context))
 
 
-class Cleanup(_Panel, bpy.types.Panel):
+class Cleanup(Tab, bpy.types.Panel):
     bl_idname = "MOTIONFILL_PT_cleanup"
     bl_label = "Cleanup"
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(obj := _armature(context)) and not preview.record(obj) and not backend.request
+        return bool(obj := active_armature(context)) and not preview.record(obj) and not backend.request
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, settings = self.layout, context.scene.motionfill
@@ -99,7 +99,7 @@ class Cleanup(_Panel, bpy.types.Panel):
             setattr(clean, name, getattr(settings, name))
         clean.selected_only = settings.clean_selected_only
         layout.prop(settings, "strength", slider=True)
-        if curves.stored(_armature(context), original.NAME):
+        if curves.stored(active_armature(context), original.NAME):
             layout.operator("motionfill.restore_original", icon="LOOP_BACK")
         header, body = layout.panel("cleanup_options", default_closed=True)
         header.label(text="Options")

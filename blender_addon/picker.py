@@ -1,12 +1,13 @@
 """The panel during a preview: spans, candidates, Accept and Discard."""
 
 import textwrap
+from collections.abc import Sequence
 
 import bpy
 
-from . import cleanup, preview, settings, showing, thumbnails
+from . import cleanup, preview, settings, showing, thumbnails, troupe
 from .connection import backend
-from .offer import Offer
+from .offer import Offer, Option
 from .shared.actions import ACTIONS
 
 SPANS_SHOWN = 9
@@ -65,6 +66,39 @@ def _spans(layout: bpy.types.UILayout, offer: Offer, span: int) -> None:
     )
 
 
+def _grid(
+    layout: bpy.types.UILayout,
+    context: bpy.types.Context,
+    options: Sequence[Option],
+    picks: set[int],
+    pick: int,
+    span: int,
+) -> bpy.types.UILayout:
+    """Returns the row under it, which has the arrows."""
+    width = context.region.width / context.preferences.system.ui_scale
+    grid = layout.grid_flow(row_major=True, columns=max(int(width // 80), 2), even_columns=True, align=True)
+    for index, option in enumerate(options):
+        cell = grid.column(align=True)
+        cell.box().template_icon(thumbnails.icon(option, options[0]), scale=3.2)
+        label = f"{index + 1} {ACTIONS[option.action].title()}"
+        button = cell.operator("motionfill.choose", text=label, depress=picks == {index})
+        button.index, button.span = index, span
+    row = layout.row(align=True)
+    for step, icon in ((-1, "TRIA_LEFT"), (1, "TRIA_RIGHT")):
+        button = row.operator("motionfill.choose", text="", icon=icon)
+        button.index, button.span = (pick + step) % len(options), span
+    return row
+
+
+def _group(layout: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.Object) -> None:
+    record, cast = preview.record(obj), troupe.cast_for(obj)
+    paragraph(layout, context, record["group"]["understood"] or f"It {record['group']['interaction']}.", "COMMUNITY")
+    if cast and len(cast.options) > 1 and record["group"]["part"] == len(cast.parts) - 1:
+        _grid(layout, context, cast.options, set(record["picks"]), record["picks"][0], -1)
+    for warning in record["group"]["warnings"].splitlines()[:3]:
+        paragraph(layout.box(), context, warning, "ERROR")
+
+
 def _candidates(layout: bpy.types.UILayout, context: bpy.types.Context, offer: Offer, span: int) -> None:
     slots = [slot for slot in (offer.slots if span < 0 else offer.slots[span : span + 1]) if slot.mode == "FILL"]
     if not slots:
@@ -72,18 +106,7 @@ def _candidates(layout: bpy.types.UILayout, context: bpy.types.Context, offer: O
     # With all spans at once, the pictures are of the one under the playhead.
     frames = offer.gap.request.frames
     slot = next((slot for slot in slots if context.scene.frame_current_final <= frames[slot.span.last]), slots[-1])
-    width = context.region.width / context.preferences.system.ui_scale
-    grid = layout.grid_flow(row_major=True, columns=max(int(width // 80), 2), even_columns=True, align=True)
-    for index, option in enumerate(slot.options):
-        cell = grid.column(align=True)
-        cell.box().template_icon(thumbnails.icon(option, slot.options[0]), scale=3.2)
-        label = f"{index + 1} {ACTIONS[option.action].title()}"
-        button = cell.operator("motionfill.choose", text=label, depress=all(one.pick == index for one in slots))
-        button.index, button.span = index, span
-    row = layout.row(align=True)
-    for step, icon in ((-1, "TRIA_LEFT"), (1, "TRIA_RIGHT")):
-        button = row.operator("motionfill.choose", text="", icon=icon)
-        button.index, button.span = (slot.pick + step) % len(slot.options), span
+    row = _grid(layout, context, slot.options, {one.pick for one in slots}, slot.pick, span)
     row.operator("motionfill.more_like_this").span = span
     row.prop(context.scene.motionfill, "trails", text="", icon="CURVE_PATH")
     row.prop(context.scene.motionfill, "ghosts", text="", icon="GHOST_ENABLED")
@@ -96,6 +119,8 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.
     row.operator("screen.animation_play", text="", icon="PAUSE" if context.screen.is_animation_playing else "PLAY")
     if "cleanup" in record:
         cleanup.draw_report(layout, context, record["cleanup"])
+    if "group" in record:
+        _group(layout, context, obj)
     if offer:
         span, column = min(context.window_manager.motionfill_span, len(offer.slots) - 1), layout.column()
         column.enabled = not backend.request

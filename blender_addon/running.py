@@ -41,10 +41,17 @@ class Job:
     bl_options = {"UNDO"}
     report: Callable[[set[str], str], None]
     _early: str  # the token of the offer that is already on show
+    _target: int  # the armature's session_uid, or 0
     _fingerprint: bytes
 
     def script(self, context: bpy.types.Context, obj: bpy.types.Object) -> Script:
         raise NotImplementedError
+
+    def subject(self, context: bpy.types.Context) -> bpy.types.Object | None:
+        obj = armature.active(context)
+        if "group" in (preview.record(obj) or ()):
+            raise MotionFillError("A group's preview is playing. Accept or discard it first.")
+        return obj
 
     def _object(self) -> bpy.types.Object | None:
         return next((obj for obj in bpy.data.objects if obj.session_uid == self._target), None)
@@ -60,7 +67,7 @@ class Job:
         if self._early:  # the animator may have gone on working with the first candidate
             if not obj or not preview.record(obj) or preview.record(obj)["token"] != self._early:
                 return None
-        elif not obj or fingerprint(obj) != self._fingerprint:
+        elif self._target and (not obj or fingerprint(obj) != self._fingerprint):
             raise MotionFillError("The armature or its keys changed while MotionFill worked. Try again.")
         warnings, self._early = self.present(obj, outcome), outcome.token
         return warnings
@@ -77,10 +84,10 @@ class Job:
 
     @reporting
     def _begin(self, context: bpy.types.Context) -> set[str]:
-        obj = armature.active(context)
+        obj = self.subject(context)
         backend.check_free()
         self._script, self._early = self.script(context, obj), ""
-        self._target, self._fingerprint = obj.session_uid, fingerprint(obj)
+        self._target, self._fingerprint = (obj.session_uid, fingerprint(obj)) if obj else (0, b"")
         return self._next(None)
 
     @reporting

@@ -1,6 +1,6 @@
 """The set around a character: which objects count, and their evaluated triangles."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import bpy
@@ -128,7 +128,9 @@ def _proxies(
         bpy.data.batch_remove([scene, *(copy for copy, obj in copies.items() if copy != obj)])
 
 
-def read_scenery(owner: bpy.types.Object, places: np.ndarray, size: float) -> Sent:
+def read_scenery(
+    owner: bpy.types.Object, places: np.ndarray, size: float, ignored: Collection[bpy.types.Object] = ()
+) -> Sent:
     """What lies near some places (N, 3). Both are in the world that a fill works in, where nobody is mirrored."""
     settings, mirror = bpy.context.scene.motionfill, armature.mirror(owner)
     reach = size * np.array([REACH, REACH, ABOVE_AND_BELOW])
@@ -144,6 +146,7 @@ def read_scenery(owner: bpy.types.Object, places: np.ndarray, size: float) -> Se
             else set()
         )
         found = list(_gather(bpy.context.evaluated_depsgraph_get(), visible, owner, box)) if visible else []
+    found = [one for one in found if one[0] not in ignored]
     if len(found) > MAX_PLACEMENTS:
         raise MotionFillError(
             f"Over {MAX_PLACEMENTS:,} objects are near the action. Choose a collection of proxies under Scene."

@@ -16,6 +16,8 @@ from bpy.props import (
 from .shared import jobs, skeleton
 from .shared.actions import ACTIONS
 from .shared.cleaning import MAX_STRENGTH
+from .shared.grouping import MAX_PROMPT
+from .shared.interactions import NAMES
 
 
 def _setting(name: str, description: str, **more: Any) -> dict[str, Any]:
@@ -83,6 +85,10 @@ ROOT_MOTION = _setting(
     ],
 )
 MARKERS = _setting("Contact Markers", "On Accept, mark in the action when each foot lands and lifts")
+PROMPT = _setting("Prompt", "What the character does, in your own words", maxlen=MAX_PROMPT)
+GROUP_CANDIDATES = CANDIDATES | {"default": 4}
+FRAMES = _setting("Frames", "How many to add", default=100, min=1, max=1_000_000)
+WHOLE_GROUP = _setting("Whole Group", "Also extend everyone who is joined to this character through partners")
 _LINKABLE: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
 
@@ -97,11 +103,61 @@ class Preferences(bpy.types.AddonPreferences):
         name="Backend", description="The motionfill program. Leave empty to look for it on PATH", subtype="FILE_PATH"
     )
 
+    encoder_path: StringProperty(
+        name="Sentence Encoder",
+        description="A folder that holds all-MiniLM-L6-v2. Leave empty to fetch it once, when online access is allowed",
+        subtype="DIR_PATH",
+    )
+
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.prop(self, "backend_path")
+        self.layout.prop(self, "encoder_path")
+
+
+def _object(name: str, description: str, *types: str, **more: Any) -> Any:
+    return PointerProperty(
+        type=bpy.types.Object,
+        name=name,
+        description=description,
+        poll=lambda _, obj: not types or obj.type in types,
+        **more,
+    )
+
+
+class GroupSettings(bpy.types.PropertyGroup):
+    prompt: StringProperty(**PROMPT, default=NAMES[0], options=set())
+    candidates: IntProperty(**GROUP_CANDIDATES, options=set())
+    source: EnumProperty(
+        name="Character",
+        items=[
+            ("COPY", "Copy", "Of the active character, with its meshes. The mannequin, if none is active"),
+            ("RIG", "Rig", "A copy of another rig in the file, with its meshes"),
+            ("MANNEQUIN", "Mannequin", "The built-in figure"),
+        ],
+        options=set(),
+    )
+    rig: _object("Rig", "The armature to copy", "ARMATURE")
+    use_range: BoolProperty(name="Range", description="In place of the active character's whole action", options=set())
+    frame_start: IntProperty(name="Start", default=1, options=set())
+    frame_end: IntProperty(name="End", default=100, options=set())
+    reach: _object("Reach", "An object to be standing over")
+    reach_at_end: BoolProperty(name="At the End", default=True, options=set())
+    reach_frame: IntProperty(name="Frame", default=1, options=set())
+    region: _object("Region", "A mesh or a closed curve to stay within, as seen from above", "MESH", "CURVE")
+    face: _object("Face", "An object or a character to turn toward")
+    face_frame: IntProperty(name="From Frame", options=set())
+    nearest: FloatProperty(name="Nearest", description="To the partner", min=0, subtype="DISTANCE", options=set())
+    farthest: FloatProperty(
+        name="Farthest", description="From the partner; 0 for any", min=0, subtype="DISTANCE", options=set()
+    )
+    frames: IntProperty(**FRAMES, options=set())
+    whole_group: BoolProperty(**WHOLE_GROUP, default=True, options=set())
+    use_prompt: BoolProperty(name="Use the Prompt", description="In place of going on as before", options=set())
+    partner: _object("Partner", "In place of the last one", "ARMATURE")
 
 
 class SceneSettings(bpy.types.PropertyGroup):
+    group: PointerProperty(type=GroupSettings)
     candidates: IntProperty(**CANDIDATES, options=set())
     variety: FloatProperty(**VARIETY, options=set())
     seed: IntProperty(**SEED, options=set())
@@ -188,6 +244,8 @@ class CharacterSettings(bpy.types.PropertyGroup):
         poll=lambda _, obj: obj.type == "CURVE",
         **_LINKABLE,
     )
+    partner: _object("Partner", "Whom it last reacted to", "ARMATURE", **_LINKABLE)
+    interaction: StringProperty(name="Interaction", description="What it last did", **_LINKABLE)
     in_place: EnumProperty(
         name="In Place",
         description="Whether the character walks on the spot, as in a game's cycle",
@@ -212,4 +270,4 @@ class CharacterSettings(bpy.types.PropertyGroup):
             self.auto_bones = found
 
 
-CLASSES = (Preferences, SceneSettings, Pin, BoneMap, CharacterSettings)
+CLASSES = (Preferences, GroupSettings, SceneSettings, Pin, BoneMap, CharacterSettings)

@@ -1,6 +1,7 @@
 """Play what is picked from an offer on the rig."""
 
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
@@ -118,9 +119,9 @@ def unreached(offer: Offer) -> list[str]:
     return short_of(gap.rigging, gap.binding, gap.request.frames[slot.span.rows], misses) if slot else []
 
 
-def fitting(rigging: Rigging, binding: Binding, tracks: list[Track], size: float) -> dict:
+def fitting(rigging: Rigging, binding: Binding, tracks: list[Track]) -> dict:
     """What Accept needs in order to thin the keys, as a record."""
-    controls = []
+    controls, size = [], binding.size
     for track in tracks:
         levers = (
             rigging.roles[track.control].levers if track.control in rigging.roles else np.full(skeleton.COUNT, size)
@@ -141,11 +142,15 @@ def show(obj: bpy.types.Object, offer: Offer) -> None:
         "picks": [slot.pick for slot in offer.slots],
         "start": float(gap.request.frames[gap.inside][0]),
         "end": float(gap.request.frames[gap.inside][-1]),
-        "fitting": fitting(gap.rigging, gap.binding, gap.tracks, gap.size),
+        "fitting": fitting(gap.rigging, gap.binding, gap.tracks),
     }
     with curves.editing(obj) as pose:
         prepare(obj, offer)
         preview.show(obj, _edits(offer), notes, pose)
-    _offers[offer.token] = _offers.pop(offer.token, offer)
-    for token in list(_offers)[:-REMEMBERED]:
-        del _offers[token]
+    remember(_offers, offer.token, offer)
+
+
+def remember(known: dict[str, Any], token: str, offer: Any) -> None:
+    known[token] = known.pop(token, offer)
+    for old in list(known)[:-REMEMBERED]:
+        del known[old]

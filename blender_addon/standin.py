@@ -67,12 +67,7 @@ class StandIn:
 
     def load(self, frames: np.ndarray, values: Values) -> None:
         """From now on play these values, in place of the animator's action and NLA. Drivers go on working."""
-        if not self.action:
-            animation = self.copy.animation_data_create()
-            animation.use_tweak_mode = animation.use_nla = False
-            animation.action, animation.action_blend_type, animation.action_influence = None, "REPLACE", 1
-            self.copy.keyframe_insert("empty_display_size")  # the one way to a bound action on every version
-            self.action = animation.action
+        self.action = self.action or curves.new_action(self.copy)
         existing, points = curves.by_address(self.copy), np.empty((len(frames), 2), np.float32)
         for address, column in values.items():
             keys = (existing.get(address) or curves.create(self.copy, address, "Trial")).keyframe_points

@@ -1,4 +1,4 @@
-"""A captured take, read from an armature for cleanup, and the cleaned motion as edits to its curves."""
+"""A stretch of an armature's animation that is made anew on every frame, and new motion as edits to its curves."""
 
 from dataclasses import dataclass, replace
 
@@ -7,17 +7,17 @@ import numpy as np
 
 from . import armature, curves, playback
 from .controls import Control
-from .gap import carrier_of, read_character, watched, writable
+from .gap import Character, carrier_of, watched, writable
 from .keyposes import KeyPoses, Keys
 from .rigging import Guide, Rigging
-from .scenery import read_scenery
 from .shared import rotations as rot
 from .shared import skeleton
 from .shared.binding import Binding, bind
 from .shared.channels import respell
-from .shared.cleaning import CleanRequest, CleanResult, check_length, light_filter, travel
+from .shared.cleaning import check_length, light_filter, travel
 from .shared.errors import MotionFillError
 from .shared.floor import floor_samples
+from .shared.skeleton import Motion
 from .splice import Edit
 from .standin import stand_in
 from .tracks import Track, read_track
@@ -26,12 +26,21 @@ MARGIN_SECONDS = 0.5  # of the take beside a range, which the result must join
 
 
 @dataclass(frozen=True)
+class Stretch:
+    every: np.ndarray  # frames: the range and its margin
+    inside: slice  # the range
+    open_ends: tuple[bool, bool]  # the range starts, or ends, where the take does, so that key may change too
+
+
+@dataclass(frozen=True)
 class Take:
     """Holds nothing of Blender's."""
 
-    request: CleanRequest  # over the range and its margin
-    inside: slice  # the range
-    open_ends: tuple[bool, bool]  # the range starts, or ends, where the take does, so that key may change too
+    motion: Motion  # over the range and its margin
+    fps: float
+    protected: np.ndarray  # as in `CleanRequest`
+    inside: slice
+    open_ends: tuple[bool, bool]
     rigging: Rigging
     binding: Binding
     guide: Guide
@@ -43,7 +52,7 @@ class Take:
     warnings: list[str]
 
 
-def _frames(key_poses: KeyPoses, start: float | None, end: float | None, fps: float) -> tuple[np.ndarray, slice]:
+def captured(key_poses: KeyPoses, start: float | None, end: float | None, fps: float) -> Stretch:
     """The take's own times, even where they are not the scene's frames, with the range among them."""
     keys = np.union1d(key_poses.keys, key_poses.generated)
     if start is None and end is None and len(key_poses.selected) > 1:
@@ -64,7 +73,8 @@ def _frames(key_poses: KeyPoses, start: float | None, end: float | None, fps: fl
     rows = np.array([np.ceil((first - keys[0]) / step - 0.01), np.floor((last - keys[0]) / step + 0.01)], int)
     margin = round(MARGIN_SECONDS * fps / step)
     low, high = max(rows[0] - margin, 0), min(rows[1] + margin, count)
-    return (keys[0] + step * np.arange(low, high + 1)).round(3), slice(rows[0] - low, rows[1] - low + 1)
+    every = (keys[0] + step * np.arange(low, high + 1)).round(3)
+    return Stretch(every, slice(rows[0] - low, rows[1] - low + 1), (bool(rows[0] == 0), bool(rows[1] == count)))
 
 
 def _lesser_controls(
@@ -86,22 +96,15 @@ def _lesser_controls(
 
 def read_take(
     obj: bpy.types.Object,
-    start: float | None,
-    end: float | None,
-    strength: float,
-    selected_only: bool,
-    on_scene: bool,
-    root_motion: str,
+    character: Character,
+    stretch: Stretch,
+    strength: float = 0,
+    selected_only: bool = False,
+    root_motion: str = "KEEP",
 ) -> Take:
-    character = read_character(obj)
-    rigging, keys = character.rigging, character.keys
-    every, inside = _frames(character.key_poses, start, end, character.fps)
+    """`strength` is of the filter on lesser bones. Root motion may also FOLLOW a root that has carried it so far."""
+    rigging, keys, (every, inside, open_ends) = character.rigging, character.keys, vars(stretch).values()
     frames, fps = every[inside], character.fps * (len(every) - 1) / (every[-1] - every[0])
-    open_ends = inside.start == 0, inside.stop == len(every)
-    if root_motion != "KEEP" and (selected_only or not all(open_ends)):
-        raise MotionFillError(
-            "Root motion can be moved or removed only for the whole body over the whole take. Choose Keep."
-        )
     playback.check_covered(obj, frames)
     written, warnings = writable(obj, character, [*rigging.roles, *rigging.roots], selected_only)
 
@@ -112,7 +115,7 @@ def read_take(
             unkeyed = np.tile(held, (len(frames), 1))
         return read_track(keys, control, addresses, frames, unkeyed.astype(float), True, protecting=True)
 
-    chosen = armature.selected(obj) if selected_only else set(obj.pose.bones.keys())
+    chosen = armature.selected(obj) if selected_only else set(obj.pose.bones.keys() if strength else ())
     others = map(track, _lesser_controls(obj, keys, {*rigging.roles, *rigging.roots}, frames, chosen))
     lesser = [(one, light_filter(one.values, one.control.mode, fps, strength)) for one in others]
     with stand_in(obj) as stand:
@@ -136,8 +139,7 @@ def read_take(
             stand.load(every, guide.channels)
             guide = replace(guide, poses=stand.sample(rigging.rig.names, every)[0])
 
-    size = skeleton.leg_length(binding.offsets) / skeleton.LEG_LENGTH
-    carrier = None if root_motion == "KEEP" else carrier_of(rigging, guide, motion.root, size)
+    carrier = None if root_motion == "KEEP" else carrier_of(rigging, guide, motion.root, binding.size)
     carrier = carrier or (rigging.roots[0] if root_motion == "ROOT" else None)
     tracks = [track(c, rigging.values(guide, c)[inside]) for c in written if c in rigging.roles or c == carrier]
     protected = np.ones((len(every), skeleton.COUNT + 1), bool)
@@ -145,14 +147,10 @@ def read_take(
     kept = dict.fromkeys(rigging.roles, np.ones(len(frames), bool)) | {one.control: one.keyed.any(1) for one in tracks}
     for control, role in rigging.roles.items():
         protected[inside, [*role.joints, *[-1] * role.places]] |= kept[control][:, None]
-    request = CleanRequest(
-        fps, motion, protected, binding.clearance, strength, obj.motionfill.floor, not obj.motionfill.auto_floor
-    )
-    if on_scene:
-        sent = read_scenery(obj, motion.root, size)
-        request, warnings = replace(request, scenery=sent.scenery), warnings + sent.warnings
     return Take(
-        request,
+        motion,
+        fps,
+        protected,
         inside,
         open_ends,
         rigging,
@@ -181,19 +179,17 @@ def _track_edits(take: Take, track: Track, wanted: np.ndarray, times: np.ndarray
     return edits
 
 
-def cleaned_edits(
-    obj: bpy.types.Object, take: Take, result: CleanResult
-) -> tuple[list[Edit], list[np.ndarray], np.ndarray]:
-    """The edits, each one's values before cleanup, and how far the rig misses the motion (T, 22)."""
+def take_edits(obj: bpy.types.Object, take: Take, motion: Motion) -> tuple[list[Edit], list[np.ndarray], np.ndarray]:
+    """The edits, each one's values before, and how far the rig misses the motion (T, 22)."""
     rigging, motion, guide = (
         take.rigging,
-        result.motion[take.inside],
+        motion[take.inside],
         take.guide[np.arange(len(take.guide.frames))[take.inside]],
     )
-    way, carried = travel(motion.root, take.request.fps), {}
+    way, carried = travel(motion.root, take.fps), {}
     if take.carrier:
         own = guide.poses.world[:, rigging.rig.names.index(take.carrier.bone), :3, 3]
-        step = (own[0] - own) * (1, 1, 0) + way * (take.root_motion == "ROOT")
+        step = (own[0] - own) * (1, 1, 0) + way * (take.root_motion != "REMOVE")
         step = rot.rotate(rot.inverse(rigging.world_axes(guide.poses, take.carrier.bone)), step)
         carried[take.carrier] = take.carrier.stepped(rigging.values(guide, take.carrier), step)
     motion = replace(motion, root=motion.root - way * (take.root_motion == "REMOVE"))

@@ -29,6 +29,11 @@ class Binding:
     offsets: np.ndarray  # (22, 3) in world units
     clearance: float  # height of a planted ball of the foot above the floor, in world units
 
+    @property
+    def size(self) -> float:
+        """Beside the canonical character."""
+        return skeleton.leg_length(self.offsets) / skeleton.LEG_LENGTH
+
     def to_motion(self, poses: Poses) -> Motion:
         world = poses.world[:, self.sources]
         rotations = rot.rotation_part(world) @ self.corrections

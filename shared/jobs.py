@@ -38,6 +38,11 @@ def check_size(frames: float, fps: float, candidates: int) -> None:
         )
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed <= MAX_SEED:
+        raise MotionFillError(f"The seed is {seed}. Use 0 to {MAX_SEED}.")
+
+
 def motion_shapes(name: str, frames: int, *count: int) -> dict[str, tuple[int, ...]]:
     parts = {"offsets": (skeleton.COUNT, 3), "root": (frames, 3), "rotations": (frames, skeleton.COUNT, 3, 3)}
     return {f"{name}.{part}": (*count, *shape) for part, shape in parts.items()}
@@ -137,8 +142,7 @@ class FillRequest:
             raise MotionFillError("A fill needs rising frames with a key pose at each end. Key at least two poses.")
         if self.known.all():
             raise MotionFillError("Every frame is a key pose. Leave some frames to fill.")
-        if not 0 <= self.seed <= MAX_SEED:
-            raise MotionFillError(f"The seed is {self.seed}. Use 0 to {MAX_SEED}.")
+        check_seed(self.seed)
         if not 0 <= self.variety <= MAX_VARIETY:
             raise MotionFillError(f"The variety is {self.variety:g}. Use 0 to {MAX_VARIETY:g}.")
         if self.sampler not in SAMPLERS:

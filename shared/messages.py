@@ -13,6 +13,7 @@ import numpy as np
 
 from .cleaning import CleanRequest, CleanResult
 from .errors import MotionFillError
+from .grouping import GroupRequest, PromptRequest, Understood
 from .jobs import FillRequest, FillResult
 from .scenery import Mesh, Scenery
 from .skeleton import Motion
@@ -24,10 +25,16 @@ READY = "MotionFill backend listening on port"  # the backend prints this line, 
 _DTYPES = ("<f8", "<f4", "<i4", "|b1")
 _MOTION = ("offsets", "root", "rotations")
 
-Request = FillRequest | CleanRequest
-Result = FillResult | CleanResult
-REQUESTS: dict[str, type] = {"fill": FillRequest, "clean": CleanRequest}
-_CARRIED = REQUESTS | {"mesh": Mesh, "first": FillResult, "result": FillResult, "cleaned": CleanResult}
+Request = FillRequest | CleanRequest | GroupRequest | PromptRequest
+Result = FillResult | CleanResult | Understood
+REQUESTS: dict[str, type] = {"fill": FillRequest, "clean": CleanRequest, "group": GroupRequest, "prompt": PromptRequest}
+_CARRIED = REQUESTS | {
+    "mesh": Mesh,
+    "first": FillResult,
+    "result": FillResult,
+    "cleaned": CleanResult,
+    "understood": Understood,
+}
 
 
 def _contents(carried: type) -> tuple[dict[str, type], set[str]]:

@@ -94,5 +94,10 @@ class Motion:
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("root", "rotations"))
         return Motion(parts[0].offsets, *arrays)
 
+    def mirrored(self) -> "Motion":
+        """Across the plane x = 0, with left and right swapped."""
+        flip, joints = np.array([-1.0, 1, 1]), list(MIRROR)
+        return Motion(self.offsets[joints] * flip, self.root * flip, self.rotations[:, joints] * np.outer(flip, flip))
+
     def scaled(self, factor: float) -> "Motion":
         return replace(self, offsets=self.offsets * factor, root=self.root * factor)

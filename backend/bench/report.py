@@ -4,14 +4,17 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from motionfill.bench import capture, cleanup, scenes, sets, speed, variety
+from motionfill.bench import capture, cleanup, groups, scenes, sets, speed, variety
 from motionfill.blender import run_in_blender
 from motionfill.character import read_motion
 from motionfill.cleanup.files import clean_bvh
+from motionfill.group.penalties import PENALTIES
+from motionfill.model.models import shipped_pair
 from motionfill.model.network import Prior
 from motionfill.pictures import save_scatter
 from motionfill.scene import files
@@ -198,9 +201,78 @@ def on_cleanup(job: Job) -> Iterator[str]:
         yield from _table(job.noisy.name, ["", "before", "after"], changes)
 
 
+def on_groups(job: Job) -> Iterator[str]:
+    if not job.data:
+        raise MotionFillError("This benchmark needs captured pairs. Name their folder as DATA.")
+    network, count, found = (
+        shipped_pair(job.prior.mean.device),
+        job.windows or 100,
+        groups.couples(list_takes(job.data, job.split)),
+    )
+    reader = groups.Reader(list_takes(job.data, "train"))
+    decimals = {
+        "overlap": 3,
+        "volume": 1,
+        "error": 1,
+        "FID": 1,
+        "accuracy": 2,
+        "spread": 1,
+        "skating": 3,
+        "floating": 3,
+    }
+    rows = (
+        [name, *_cells(groups.pairs(network, found, count, reader, name), decimals)]
+        for name in ("capture", "pivot hidden", "unoptimised", "optimised")
+    )
+    yield from _table(f"{count} partners for {len(found)} captured pivots", ["partner", *decimals], rows)
+
+    def crowds() -> Iterator[list[object]]:
+        for (people, runs), (name, ablation) in product(
+            ((5, count // 2), (12, count // 10)), (("no", groups.UNOPTIMISED), ("yes", {}))
+        ):
+            made, times = zip(
+                *(
+                    groups.crowd(network, found[seed % len(found)][2], people, seed, **ablation)
+                    for seed in range(runs + 1)
+                ),
+                strict=True,
+            )
+            means = [np.mean([measure(one) for one in made]) for measure in (groups.overlaps, groups.shared_volume)]
+            yield [str(people), str(len(made)), name, *means, *np.median(times, 0)[[0, -1]]]
+
+    yield from _table(
+        "Crowds", ["people", "scenes", "optimised", "overlap", "volume", "second, s", "last, s"], crowds()
+    )
+    order = ("position", "overlap", "region", "orientation")
+    stages = {
+        "none": (),
+        **{f"+ {name}": order[: place + 1] for place, name in enumerate(order)},
+        "all of ours too": PENALTIES,
+    }
+    broken = (
+        [name, *_cells(groups.constrained(network, found, count // 2 + 1, used), dict.fromkeys(order, 2))]
+        for name, used in stages.items()
+    )
+    yield from _table(f"The share of {count // 2 + 1} cases that break each constraint", ["penalties", *order], broken)
+    met = (groups.handshakes(network, found, count // 2 + 1, **ablation) for ablation in ({}, groups.UNOPTIMISED))
+    yield "\nHands meet in {:.0%} of handshakes, and in {:.0%} without the optimisation and the polish.".format(*met)
+    yield "Over 60 s, jerk is {:.0f} at the seams and {:.0f} elsewhere.".format(*groups.extended(network, 0))
+    yield "{0:.0%} of {2} paraphrases select the right interaction, and {1:.0%} of unknown prompts are refused.".format(
+        *groups.paraphrases(job.split)
+    )
+    ours, papers = (groups.seconds(network, found[0], **ablation) for ablation in ({}, {"schedule": groups.PAPERS}))
+    yield f"A 4 s handshake takes {ours:.2f} s, and {papers:.1f} s on the paper's schedule."
+
+
 def on_speed(job: Job) -> Iterator[str]:
     head = ["job", "candidates", "operator", "Python", "command"]
     return _table(f"Seconds, on the {job.prior.mean.device.type.upper()}", head, speed.measure(job.prior))
 
 
-FEATURES = {"fill": on_fill, "candidates": on_candidates, "scenes": on_scenes, "cleanup": on_cleanup}
+FEATURES = {
+    "fill": on_fill,
+    "candidates": on_candidates,
+    "scenes": on_scenes,
+    "cleanup": on_cleanup,
+    "groups": on_groups,
+}

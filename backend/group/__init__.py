@@ -1,1 +1,1 @@
-"""Group scenes: a new character, made to interact with another and to keep clear of the rest."""
+"""Group scenes, after PINO: characters are added one by one, each reacting to a pivot and clear of the rest."""

@@ -6,6 +6,7 @@ import torch
 
 from motionfill.model.classifier import Classifier
 from motionfill.model.network import Cleaner, Decoder, Prior
+from motionfill.model.pair import Pair
 from motionfill.model.weights import load_network, shipped
 
 
@@ -17,6 +18,11 @@ def shipped_classifier(kind: str, device: torch.device) -> Classifier:
 @cache
 def shipped_cleaner(device: torch.device) -> Cleaner:
     return load_network(shipped("cleaner"), Cleaner, device)
+
+
+@cache
+def shipped_pair(device: torch.device) -> Pair:
+    return load_network(shipped("pair"), Pair, device).requires_grad_(False)
 
 
 @cache

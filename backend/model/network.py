@@ -216,9 +216,13 @@ class Denoiser(Backbone):
 
     def noise(self, count: int, length: int, generator: torch.Generator) -> Tensor:
         """Drawn on the CPU, so that a seed means the same noise on every device."""
-        time = torch.arange(length)
-        shaping = torch.linalg.cholesky(torch.exp(-(time[:, None] - time).abs() / NOISE_MEMORY))
-        return (shaping @ torch.randn(count, length, self.shape.code, generator=generator)).to(self.mean.device)
+        return self.shaped(torch.randn(count, length, self.shape.code, generator=generator)).to(self.mean.device)
+
+    @staticmethod
+    def shaped(white: Tensor) -> Tensor:
+        """Noise (B, T, C) made to last from step to step."""
+        time = torch.arange(white.shape[1], device=white.device)
+        return torch.linalg.cholesky(torch.exp(-(time[:, None] - time).abs() / NOISE_MEMORY)) @ white
 
 
 class Prior(Denoiser):

@@ -69,12 +69,6 @@ class Planner(nn.Module):
         noisy = torch.cat([2 * state * (1 - level) / ((1 - level) ** 2 + level**2), phases.sin(), phases.cos()], -1)
         return 2 * self.write(run_blocks(self.blocks, tokens + self.read_state(noisy), self.shape))
 
-    @staticmethod
-    def shaped(white: Tensor) -> Tensor:
-        """Noise (B, W, 4) that is as smooth in time as a path is."""
-        time = torch.arange(white.shape[1], device=white.device)
-        return torch.linalg.cholesky(torch.exp(-(time[:, None] - time).abs() / 12)) @ white
-
 
 class Pair(Denoiser):
     def __init__(self, shape: Shape) -> None:

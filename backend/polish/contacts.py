@@ -66,7 +66,8 @@ def find_contacts(draft: Draft, known: np.ndarray) -> np.ndarray:
     odds = _odds(draft, known, speed).reshape(-1, 2, 2)
     lifted = _plan_steps(odds.max(1), speed.reshape(-1, 2, 2).min(1))
     for start, stop in runs(~known):
-        _give_turns(lifted[start - 1 : stop + 1], joints[start - 1 : stop + 1, skeleton.BALLS])
+        if start and stop < len(known):
+            _give_turns(lifted[start - 1 : stop + 1], joints[start - 1 : stop + 1, skeleton.BALLS])
     # A foot that alone carries the body is planted, however unsure the prior is.
     carries = lifted[:, None, ::-1] * (odds / odds.max(1, keepdims=True).clip(1e-3)) ** 2
     planted = np.maximum(smoothstep(odds, *CONTACT_ODDS), 0.8 * carries) * (1 - lifted[:, None])

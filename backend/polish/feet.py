@@ -94,7 +94,7 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:
     motion, ankles, planted = draft.motion, draft.ankles.copy(), find_contacts(draft, job.known)
     raised = motion.positions()[:, skeleton.BALLS, 2] > job.planted_height + KEYED_ON_FLOOR[0]
-    stepped = (raised & (planted[:, 1] > 0.3))[job.known].any() or raised[job.known].all()
+    stepped = (raised & (planted[:, 1] > 0.3))[job.known].any() or (job.known.any() and raised[job.known].all())
     floor = Floor(job.planted_height, STEPPED_PULL if stepped else FLAT_PULL)
     for side in range(2):
         foot, offset = motion.rotations[:, skeleton.ANKLES[side]], motion.offsets[skeleton.BALLS[side]]

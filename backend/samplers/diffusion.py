@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from motionfill.model.conditions import Layout
-from motionfill.model.network import Prior
+from motionfill.model.network import Denoiser, Prior
 from motionfill.samplers.cued import CuedSampler
 from motionfill.scene.guide import Guide
 
@@ -16,7 +16,7 @@ CHILD_LEVELS = (1.0, 0.72, 0.38, 0.0)  # as shares of the level that it starts f
 
 
 def flow(
-    prior: Prior,
+    prior: Denoiser,
     layout: Layout,
     tokens: Tensor,
     code: Tensor,

@@ -1,11 +1,11 @@
 """The VAE and GAN samplers. A child has its parent's latent, mixed with a fresh one."""
 
-import torch
 from torch import Tensor
 
 from motionfill.model import features as ft
 from motionfill.model.network import Decoder
 from motionfill.samplers.cued import CuedSampler
+from motionfill.samplers.descent import descend
 
 FITTING_STEPS = 20
 
@@ -20,13 +20,12 @@ class Latent(CuedSampler):
         residual, logits = self.backbone(tokens, latent)
         return residual, logits, latent
 
-    @torch.enable_grad()
     def _state_of(self, tokens: Tensor, motion: Tensor) -> Tensor:
-        latent = (0.3 * self.backbone.noise(1, motion.shape[1], self.generator)).requires_grad_()
-        optimizer, joints = torch.optim.Adam([latent], 0.25), ft.world_positions(motion)
-        for _ in range(FITTING_STEPS):
+        latent, joints = 0.3 * self.backbone.noise(1, motion.shape[1], self.generator), ft.world_positions(motion)
+
+        def cost() -> Tensor:
             made = ft.world_positions(self.layout.motion(self.backbone(tokens, latent)[0]))
-            loss = (made - joints).abs().mean() + 2e-3 * (latent**2).mean()
-            (latent.grad,) = torch.autograd.grad(loss, latent)
-            optimizer.step()
-        return latent.detach()
+            return (made - joints).abs().mean() + 2e-3 * (latent**2).mean()
+
+        descend([latent], [0.25], cost, FITTING_STEPS)
+        return latent

@@ -68,6 +68,12 @@ def _held(window: Conditions) -> bool:
     return bool((known[1:] & known[:-1] & (steps < HELD_SPEED / skeleton.FPS)).any())
 
 
+def _upright(window: Conditions) -> bool:
+    """Whether every key pose stands on the floor, so that none asks for a jump."""
+    heights = ft.world_positions(window.values[0, window.known[0, :, 2]])[..., 2]
+    return bool((heights[:, skeleton.PELVIS] > 0.8).all() and (heights[:, skeleton.BALLS].amin(1) < 0.08).all())
+
+
 def _walking(network: Prior | Decoder, layout: Layout, tokens: Tensor) -> Tensor:
     """Tokens for each try, most of them cued to walk. In capture, who gets far and fast from standing still jumps."""
     hints = torch.zeros_like(layout.conditions.hints)
@@ -141,7 +147,8 @@ def most_likely(network: Prior | Decoder, window: Conditions, guide: Guide | Non
     def depth(motion: Tensor) -> Tensor | float:
         return guide.depth(motion, made) if guide and guide.uses.guidance else 0.0
 
-    if drag(middle, made) < TOLERATED_DRAG and depth(middle) < TOLERATED_DEPTH and not hinted:
+    leaps = _held(window) and _upright(window) and _hopping(middle, made) > 0
+    if drag(middle, made) < TOLERATED_DRAG and depth(middle) < TOLERATED_DEPTH and not hinted and not leaps:
         return middle
     tries = torch.cat([middle, _tries(network, window, guide)])
     distance = (ft.world_positions(tries) - ft.world_positions(middle))[:, made].norm(dim=-1).mean((1, 2))

@@ -41,6 +41,11 @@ def load(path: Path) -> Scenery:
     )
 
 
+def unit_of(offsets: np.ndarray) -> float:
+    """How many of a character's units are in a metre, if it is of about human size."""
+    return float(UNITS[abs(np.log(UNITS * skeleton.LEG_LENGTH / skeleton.leg_length(offsets))).argmin()])
+
+
 def beside_take(path: Path, scale: float | None, offsets: np.ndarray, upright: np.ndarray) -> Scenery:
     """In the Z-up frame of a take, whose bones are `offsets` and whose file is turned by `upright` (4, 4).
 
@@ -57,6 +62,6 @@ def beside_take(path: Path, scale: float | None, offsets: np.ndarray, upright: n
     size = skeleton.leg_length(offsets) / skeleton.LEG_LENGTH
     if scale is None:
         in_metres = extent[1] < TALLEST_GLTF if gltf else extent.max() < 0.3 * size
-        scale = float(UNITS[abs(np.log(UNITS / size)).argmin()]) if in_metres else 1
+        scale = unit_of(offsets) if in_metres else 1
     turn[:3, :3] = scale * (rot.about_axis(0, np.pi / 2) if gltf else upright[:3, :3])
     return Scenery(scenery.meshes, scenery.which, turn @ scenery.placements)

@@ -35,8 +35,8 @@ class Uses:
 class Field:
     """Distances to some points (N, 3), negative in spaces that they close off from a line (M, 3)."""
 
-    def __init__(self, points: np.ndarray, line: np.ndarray, device: torch.device) -> None:
-        low, high = np.append(line[:, :2].min(0) - AROUND, 0), np.append(line[:, :2].max(0) + AROUND, TOP)
+    def __init__(self, points: np.ndarray, line: np.ndarray, device: torch.device, around: float = AROUND) -> None:
+        low, high = np.append(line[:, :2].min(0) - around, 0), np.append(line[:, :2].max(0) + around, TOP)
         shape = np.ceil((high - low) / VOXEL).astype(int)
         free, places = np.ones(shape, bool), np.floor((points - low) / VOXEL).astype(int)
         places = places[((places >= 0) & (places < shape)).all(1)]

@@ -37,7 +37,7 @@ class Pairing(nn.Module):
         known = (torch.arange(state.shape[1]).to(state) < torch.where(continued, 2, started.long())[:, None])[..., None]
         tokens = planner.embed(batch.pivot, batch.seen, batch.interaction, state, known).repeat(PATH_DRAWS, 1, 1)
         state = state.repeat(PATH_DRAWS, 1, 1)
-        noise = planner.shaped(torch.from_numpy(rng.standard_normal(state.shape)).to(state))
+        noise = self.network.shaped(torch.from_numpy(rng.standard_normal(state.shape)).to(state))
         level = torch.from_numpy((1.1 * rng.random(len(state))).clip(0, 1)).to(state)
         miss = planner(tokens, torch.lerp(state, noise, level[:, None, None]), level) - state
         return miss.abs().mean() + 0.5 * miss.square().mean() + 3 * miss.diff(dim=1).abs().mean()

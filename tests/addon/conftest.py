@@ -2,9 +2,20 @@ import atexit
 import importlib
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
+
+_status = [1]
+
+
+@atexit.register
+def _leave():
+    """bpy hangs in its own exit code once the glTF add-on has run. This goes after the later exit handlers."""
+    sys.stdout.flush()
+    os._exit(_status[0])
+
 
 # Before bpy is first imported, so that the user's own Blender settings are never touched.
 os.environ["BLENDER_USER_RESOURCES"] = tempfile.mkdtemp(prefix="motionfill-tëst-")
@@ -27,3 +38,16 @@ def empty_scene(addon):
 
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.context.scene.render.fps = 30
+
+
+@pytest.fixture(scope="session")
+def rigify(tmp_path_factory):
+    import control_rigs
+
+    path = tmp_path_factory.mktemp("rigify") / "rig.blend"
+    control_rigs.generate_rigify(str(path))
+    return path
+
+
+def pytest_sessionfinish(exitstatus):
+    _status[:] = [int(exitstatus)]

@@ -13,13 +13,6 @@ ENDS = [skeleton.PELVIS, skeleton.HEAD, *skeleton.ANKLES, *skeleton.WRISTS]
 FRAMES, TOES = range(10, 56), ["DEF-toe.L", "DEF-toe.R"]
 
 
-@pytest.fixture(scope="module")
-def rigify(tmp_path_factory):
-    path = tmp_path_factory.mktemp("rigify") / "rig.blend"
-    control_rigs.generate_rigify(str(path))
-    return path
-
-
 def keyed_bones(obj):
     return {found.data_path.split('"')[1] for found in fcurves(obj)}
 
