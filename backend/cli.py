@@ -31,8 +31,8 @@ SceneScale = Annotated[
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")] = Path("motionfill-demo"),
 ) -> None:
-    """Fill between key poses written in code. Leaves a BVH, an animated picture and, with bpy, a .blend."""
-    from motionfill.demo import run_demo
+    """Fill key poses, cross a room and make a group. Leaves BVH files, pictures and, with bpy, a .blend."""
+    from motionfill.demo_run import run_demo
 
     for line in run_demo(output):
         print(line)

@@ -1,17 +1,10 @@
-"""`motionfill demo`: a short scene blocked in code, filled as a BVH and, where bpy is installed, in Blender."""
+"""Poses and blocking written in code, for the demo and the benchmarks."""
 
-from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 
-from motionfill.blender import run_in_blender
-from motionfill.bvh_fill import fill_bvh
-from motionfill.character import read_motion
 from motionfill.interpolation import interpolate
-from motionfill.pictures import save_animation
 from motionfill.shared import rotations as rot
 from motionfill.shared import skeleton
 from motionfill.shared.skeleton import Motion
@@ -86,23 +79,3 @@ def bvh_text(motion: Motion) -> str:
     rows = np.column_stack([100 * motion.root @ y_up.T, np.degrees(angles[..., [2, 0, 1]]).reshape(len(motion), -1)])
     lines += ["MOTION", f"Frames: {len(motion)}", f"Frame Time: {1 / skeleton.FPS:.7f}"]
     return "\n".join([*lines, *(" ".join(f"{value:.5f}" for value in row) for row in rows), ""])
-
-
-def run_demo(folder: Path) -> Iterator[str]:
-    """Yields a line for each file as it is finished."""
-    folder.mkdir(parents=True, exist_ok=True)
-    before, after, picture, blend = (folder / name for name in ("before.bvh", "after.bvh", "demo.gif", "demo.blend"))
-    motion, known = blocking(BLOCKING)
-    before.write_text(bvh_text(motion), "utf-8")
-    yield f"{before}: {len(BLOCKING)} key poses, interpolated"
-    frames = list(BLOCKING)
-    fill_bvh(before, after, list(pairwise(frames)))
-    yield f"{after}: the same poses, filled"
-    motions = {"Before: interpolated": motion, "After: Fill Gap": read_motion(after).scaled(0.01)}
-    save_animation(picture, motions, known, skeleton.FPS)
-    yield f"{picture}: both, one above the other"
-    if find_spec("bpy"):
-        run_in_blender("demo", bvh=str(before.resolve()), frames=frames, blend=str(blend.resolve()))
-        yield f"{blend}: filled by the add-on in Blender; open it and press Space"
-    else:
-        yield "No .blend was made, since bpy is not installed. The 'blender' extra brings it."

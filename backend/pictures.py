@@ -13,14 +13,17 @@ from motionfill.shared.skeleton import Motion
 _VIEW = rot.about_axis(0, np.radians(14)) @ rot.about_axis(2, np.radians(62))  # from the left front, a little above
 _COLOURS = {"l_": (214, 96, 60), "r_": (58, 118, 196)}
 _INK, _PAPER, _GRID, _SHADOW, _KEY = (52, 56, 64), (250, 249, 246), (226, 224, 218), (208, 206, 200), (241, 222, 178)
+_PROP = (150, 128, 100)
 _OVERSAMPLE = 2
 
 
 class Stage:
     """A fixed camera that takes in all of some points (..., 3), in metres, standing on the floor at z = 0."""
 
-    def __init__(self, points: np.ndarray, height: int, view: np.ndarray = _VIEW) -> None:
-        points, self.view = points.reshape(-1, 3), view
+    def __init__(
+        self, points: np.ndarray, height: int, view: np.ndarray = _VIEW, props: np.ndarray | tuple[()] = ()
+    ) -> None:
+        points, self.view, self.props = points.reshape(-1, 3), view, props
         self.extent = np.floor(points[:, :2].min(0) * 2 - 1) / 2, np.ceil(points[:, :2].max(0) * 2 + 1) / 2
         seen = (np.concatenate([points, points * (1, 1, 0)]) @ self.view.T)[:, ::2]
         self.corner = np.array([seen[:, 0].min() - 0.3, seen[:, 1].max() + 0.3])
@@ -43,6 +46,8 @@ class Stage:
             self._line(draw, np.array([(x, low[1], 0), (x, high[1], 0)]), _GRID, 0.01)
         for y in np.arange(low[1], high[1] + 0.1, 0.5):
             self._line(draw, np.array([(low[0], y, 0), (high[0], y, 0)]), _GRID, 0.01)
+        for ends in self.props:
+            self._line(draw, ends, _PROP, 0.015)
         for ends in figures.reshape(-1, 2, 3):
             self._line(draw, ends * (1, 1, 0), _SHADOW, 0.04)
         for bones, ghost in [*((bones, True) for bones in ghosts), *((bones, False) for bones in figures)]:
@@ -53,10 +58,10 @@ class Stage:
         return image.reduce(_OVERSAMPLE)
 
 
-def save_animation(path: Path, motions: Mapping[str, Motion], keys: np.ndarray, fps: float) -> None:
-    """A GIF of titled motions one above the other, with their key poses as ghosts."""
+def save_animation(path: Path, motions: Mapping[str, Motion], keys: np.ndarray, fps: float, props: np.ndarray) -> None:
+    """A GIF of titled motions one above the other, with their key poses as ghosts, among some lines (N, 2, 3)."""
     segments = {title: figure.segments(motion) for title, motion in motions.items()}
-    stage = Stage(np.stack(list(segments.values())), 280)
+    stage = Stage(np.vstack([*(bones.reshape(-1, 2, 3) for bones in segments.values()), props]), 280, props=props)
     step = 0.04  # GIF counts in hundredths of a second
     frames = []
     for frame in np.arange(0, len(keys) - 0.5, fps * step).round().astype(int):

@@ -138,7 +138,7 @@ def _pieces(motions: list[Motion]) -> np.ndarray:
 
 def pairs(network: Pair, found: list[Couple], count: int, reader: Reader, method: str) -> dict[str, float]:
     """`method` is "capture", "optimised", "unoptimised" or "pivot hidden", which starts where the capture does."""
-    pooled, made, truths = defaultdict(list), [], []
+    pooled, made, truths = defaultdict(list), list[Motion](), list[Motion]()
     for seed, couple in zip(range(count), cycle(found), strict=False):
         request = replace(varied(couple, seed // len(found) + 2 * seed), candidates=2)
         truth, pivot, asked = (
@@ -153,7 +153,7 @@ def pairs(network: Pair, found: list[Couple], count: int, reader: Reader, method
         )
         motion, every = options[-1], np.ones(len(truth), bool)
         made, truths = [*made, motion], [*truths, truth]
-        figures = {
+        figures: dict[str, Any] = {
             "overlap": overlaps([motion, pivot]),
             "volume": shared_volume([motion, pivot]),
             "accuracy": reader(motion, pivot) == request.interaction,
@@ -184,7 +184,7 @@ def handshakes(network: Pair, found: list[Couple], count: int, **ablation: Any) 
 
 
 def crowd(network: Pair, first: Motion, people: int, seed: int, **ablation: Any) -> tuple[list[Motion], list[float]]:
-    """The first five all react to one pivot, as in the paper, and later ones to any. Also the seconds that each took."""
+    """The first five react to one pivot, as in the paper, and later ones to any. Also the seconds that each took."""
     rng, seconds = np.random.default_rng(seed), []
     ensemble = Ensemble(
         network, skeleton.FPS, {"0": first[np.arange(LENGTH).clip(max=len(first) - 1)]}, Scenery(), 100 * seed

@@ -142,7 +142,9 @@ class _Run:
         partner, own = step.partner or before, motions.get(step.name)
         if interaction is None:
             assert own
-            interaction = after(last, bool(partner), np.linalg.norm(own.root[-1] - own.root[-2:][0]) * fps > MOVING)
+            interaction = after(
+                last, bool(partner), float(np.linalg.norm(own.root[-1] - own.root[-2:][0])) * fps > MOVING
+            )
         if not (solo := INTERACTIONS[interaction].solo) and not partner:
             raise MotionFillError(f"'{NAMES[interaction]}' needs someone to do it with. Name a partner.")
         seconds, begins = step.seconds or self.plan.seconds, len(own or ())

@@ -30,6 +30,14 @@ def _smoothed(features: np.ndarray, past: np.ndarray, seams: list[int]) -> np.nd
     return np.hstack(parts)
 
 
+def _grounded(features: np.ndarray, contacts: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """With no key pose to say where the floor is, a sample may stand a little off it."""
+    heights = slice(ft.POSITIONS.start + 2, ft.POSITIONS.stop, 3)
+    above = features[:, heights][:, skeleton.BALLS].min(1, keepdims=True) - skeleton.BALL_HEIGHT
+    features[:, heights] -= solve(past, 1, Wish(0, 1e-3 + contacts[:, 2:].max(1) ** 2, above), Wish(1, 300))
+    return features
+
+
 def _take_hand(motion: Motion, hand: np.ndarray, touching: np.ndarray, past: np.ndarray) -> None:
     """In place, with whichever hand is nearer."""
     side = int(np.linalg.norm(hands(motion.positions())[touching] - hand[touching, None], axis=-1).mean(0).argmin())
@@ -55,7 +63,7 @@ def finished(
     """`seams` are the last frames that each later window was shown."""
     features, contacts = np.split(sample, [ft.CHANNELS], 1)
     past = np.arange(len(sample)) < pair.HISTORY * bool(company.request.history)
-    draft, frames = company.body.decode(_smoothed(features, past, seams), contacts), np.arange(len(sample), dtype=float)
+    draft, frames = company.body.decode(_grounded(_smoothed(features, past, seams), contacts, past), contacts), np.arange(len(sample), dtype=float)
     job = FillRequest.from_poses(
         frames, skeleton.FPS, company.own[: len(sample)], past, features[:, 2], skeleton.BALL_HEIGHT
     )

@@ -45,6 +45,7 @@ ODDS = {
 }
 IDLE_SHARE, HIDDEN_SHARE = 0.2, 0.12  # of captured pairs: with a pivot that only stands there, and with none
 SLOWEST, DELAY = 0.38, 20  # of a take's own speed; frames that a companion's steps lag by, at most
+RAISED = 0.12  # m; a window whose lower foot is higher is on stairs or a ledge, which a group has none of
 HELD_OUT = 4  # one in this many takes of an interaction is for validation
 
 
@@ -122,6 +123,7 @@ class Pairs:
             fits = (share(does(kind) & (plain | (kind != "stand"))) > (0.7 if kind == "run" else 0.9)) & (
                 (far < 0.15) | (kind != "stand")
             )
+        fits &= share(windows.feet[..., 2].min(1) > RAISED, -0.2, 1) < 0.04
         return np.flatnonzero(fits & (windows.room >= length + 4) & (np.roll(windows.room, DELAY) > DELAY))
 
     def _single(self, kind: str, length: int, rng: np.random.Generator) -> np.ndarray | None:

@@ -5,9 +5,9 @@ import numpy as np
 from bl_ext.user_default.motionfill import curves, splice
 
 
-def load(path: str) -> bpy.types.Object:
-    """Alone in the scene, from frame 0, at the file's frame rate. The file is taken to be in centimetres."""
-    for block in (*bpy.data.objects, *bpy.data.actions):
+def load(path: str, alone: bool = True) -> bpy.types.Object:
+    """From frame 0, at the file's frame rate. The file is taken to be in centimetres."""
+    for block in (*bpy.data.objects, *bpy.data.actions) if alone else ():
         bpy.data.batch_remove([block])
     bpy.ops.import_anim.bvh(filepath=path, global_scale=0.01, frame_start=1, update_scene_fps=True)
     for curve in curves.by_address(bpy.context.object).values():  # the importer cannot start below frame 1

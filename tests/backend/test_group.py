@@ -156,9 +156,16 @@ def test_the_command_runs_a_plan_as_people_save_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [("seconds = 2", "secs = 2", "step 4: 'secs' means nothing"), ("[3, 3]", "[3]", "two numbers"), ('"guest"\np', '"../guest"\np', "cannot name"),
-     ('partner = "host"', "", "step 2: .* Name a partner"), ('name = "host"', 'name = "in"', "would overwrite"), ("3.5", "1e6", "at most 600 s"), ("[[step]]", "[step", "not TOML")],
-)  # fmt: skip
+    [
+        ("seconds = 2", "secs = 2", "step 4: 'secs' means nothing"),
+        ("[3, 3]", "[3]", "two numbers"),
+        ('"guest"\np', '"../guest"\np', "cannot name"),
+        ('partner = "host"', "", "step 2: .* Name a partner"),
+        ('name = "host"', 'name = "in"', "would overwrite"),
+        ("3.5", "1e6", "at most 600 s"),
+        ("[[step]]", "[step", "not TOML"),
+    ],
+)
 def test_a_bad_plan_says_why_and_writes_nothing(tmp_path, old, new, words):
     (tmp_path / "in.bvh").write_text(demo.bvh_text(HOST))
     (tmp_path / "plan.toml").write_text(PLAN.replace(old, new))
