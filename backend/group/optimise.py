@@ -19,7 +19,7 @@ from motionfill.samplers.descent import descend
 from motionfill.samplers.diffusion import flow
 from motionfill.shared import skeleton
 
-PATH_RATE, NUDGE_RATE, BODY_RATE = 0.1, 0.06, 0.12
+PATH_RATE, NUDGE_RATE, BODY_RATE = 0.05, 0.06, 0.08
 BRISK = 1.9  # m/s; a nudge may not make a character go faster
 TEMPER = 0.5  # of the first candidate's noise, which keeps it near the likeliest motion
 

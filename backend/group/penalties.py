@@ -19,10 +19,10 @@ PENALTIES = ("position", "overlap", "region", "orientation", "relation", "limbs"
 STRANGERS = 0.62  # m between pelvises, for all but the pivot
 MARGIN = 0.06  # m, for what the body does between waypoints
 ROOM, PROBES = 0.3, (0.25, 0.55, 0.85, 1.2, 1.5)  # m from the body's axis to the set, at these heights
-ARMS_LENGTH = (0.33, 0.55)  # m from the pelvis to a hand that it takes
+ARMS_LENGTH = (0.25, 0.72)  # m from the pelvis to a hand that it takes
 STROLL = 1.0  # m/s, toward a place that lies beyond the window
 # How far the pivot may be when it is nearest, in m, in each family.
-WITHIN = {"meeting": 1.2, "facing": 3.0, "alongside": 1.6, "struggling": 1.5, "dancing": 1.4, "alone": np.inf}
+WITHIN = {"meeting": 1.2, "facing": 6.0, "alongside": 1.6, "struggling": 1.5, "dancing": 1.4, "alone": np.inf}
 _SOLID = ~np.isin(capsules.OWNERS, skeleton.BALLS)
 
 
@@ -106,7 +106,7 @@ class Penalties:
             cost = (
                 cost
                 + _worst(torch.maximum(reach - ARMS_LENGTH[1], ARMS_LENGTH[0] - reach))
-                + _worst(way[..., 1] + 0.5 * reach)
+                + _worst(way[..., 1] + 0.1 * reach)
             )
         return cost
 

@@ -33,6 +33,7 @@ from motionfill.shared.skeleton import Motion
 
 AROUND = 3.6  # m from the pivot, or from where the character is, within which the set is seen
 OUT_OF_REACH = 3.0  # m; from further off, a character walks up first
+FROM_AFAR = ("watches them", "waves at them", "plays catch with them")
 MISSED = {"position": 0.2, "region": 0.1, "orientation": np.radians(20), "hands": 0.15}  # m or radians
 _USUAL = Schedule()
 
@@ -57,7 +58,7 @@ def _doing(company: Company, rows: slice, apart: float, met: bool) -> int:
         return company.request.interaction
     if company.touching[rows].any():
         return company.request.interaction
-    if apart > OUT_OF_REACH and "watch" not in asked.name and "wave" not in asked.name:
+    if apart > OUT_OF_REACH and asked.name not in FROM_AFAR:
         return NAMES.index("walks up to them")
     if asked.family == "meeting" and "comfort" not in asked.name and (met or company.touching.any()):
         return NAMES.index("talks with them" if met and asked.hands is not None else "watches them")
