@@ -58,6 +58,8 @@ def stored(obj: bpy.types.Object | None, name: str) -> Any:
     if not obj or not obj.animation_data or not obj.animation_data.action:
         return None
     action, slot = obj.animation_data.action, getattr(obj.animation_data, "action_slot_handle", 0)
+    if not hasattr(action, "slots"):  # this Blender has none, but the one that saved the file may have
+        return next((record for key, record in action.items() if key.startswith(name)), None)
     return action.get(f"{name}_{slot}") or action.get(f"{name}_0")  # the latter from a Blender without slots
 
 

@@ -60,6 +60,10 @@ def skin(obj: bpy.types.Object, size: float) -> bpy.types.Object:
         (skeleton.PELVIS, _HEADS[skeleton.HIPS], 0.09),
         (skeleton.CHEST, _HEADS[skeleton.SHOULDERS] * (0.7, 1, 1), 0.065),
     ]
+    limbs += [
+        (ankle, np.array([_HEADS[ankle] - (0, -0.02, 0.02), _HEADS[ball]]), 0.033)
+        for ankle, ball in zip(skeleton.ANKLES, skeleton.BALLS, strict=True)
+    ]
     weights = built.verts.layers.deform.verify()
     for link, ends, radius in limbs:
         turn = (

@@ -21,7 +21,7 @@ from motionfill.shared import skeleton
 
 PATH_RATE, NUDGE_RATE, BODY_RATE = 0.05, 0.06, 0.08
 BRISK = 1.9  # m/s; a nudge may not make a character go faster
-TEMPER = 0.5  # of the first candidate's noise, which keeps it near the likeliest motion
+TEMPER = 0.5  # of the noise for the first candidate's path, which keeps it near the likeliest
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Schedule:
     path_rounds: int = 50
     body_rounds: int = 10
     path_levels: Sequence[float] = (1.0, 0.75, 0.4, 0.0)
-    body_levels: Sequence[float] = (1.0, 0.85, 0.55, 0.0)
+    body_levels: Sequence[float] = (1.0, 0.85, 0.62, 0.33, 0.0)
     starts: int = 5  # paths tried for each candidate
 
 
@@ -45,10 +45,6 @@ class Window:
 
 def _wrapped(angles: Tensor) -> Tensor:
     return torch.atan2(angles.sin(), angles.cos())
-
-
-def _tempered(noise: Tensor, rows: int) -> Tensor:
-    return torch.cat([TEMPER * noise[:rows], noise[rows:]])
 
 
 def _waypoints(
@@ -75,7 +71,8 @@ def _waypoints(
     )
     between = CubicSpline(np.arange(steps) * pair.EVERY, np.eye(steps), bc_type="natural")(np.arange(length))
     between = torch.from_numpy(between).to(pivot)
-    white = _tempered(torch.randn(count, steps, 4, generator=generator), starts).to(pivot)
+    white = torch.randn(count, steps, 4, generator=generator).to(pivot)
+    white[:starts] *= TEMPER
     drawn, nudges = white.clone(), pivot.new_zeros(count, steps + 1, 3)
 
     def path() -> tuple[Tensor, Tensor]:
@@ -133,7 +130,7 @@ def sample(
     )
     layout = network.lay_out(pair.along(values, window.offsets.expand(count, -1, -1), continued))
     tokens = network.with_partner(layout, window.pivot, seen, interaction)
-    white = _tempered(torch.randn(count, length, network.shape.code, generator=generator), 1).to(values)
+    white = torch.randn(count, length, network.shape.code, generator=generator).to(values)
 
     def made() -> tuple[Tensor, Tensor]:
         residual, logits, _ = flow(network, layout, tokens, network.shaped(white), schedule.body_levels)

@@ -1,4 +1,4 @@
-"""PINO's penalties on one window, with ours for limbs, the set and hands. Each gives a cost (B,) for each row."""
+"""PINO's penalties on one window, with ours for limbs, the set, hands and feet. Each gives a cost (B,) for each row."""
 
 from collections.abc import Collection
 
@@ -15,7 +15,7 @@ from motionfill.scene.guide import Field
 from motionfill.shared import capsules, skeleton
 from motionfill.shared.interactions import INTERACTIONS
 
-PENALTIES = ("position", "overlap", "region", "orientation", "relation", "limbs", "scene", "hands", "boundary")
+PENALTIES = ("position", "overlap", "region", "orientation", "relation", "limbs", "scene", "hands", "feet", "boundary")
 STRANGERS = 0.62  # m between pelvises, for all but the pivot
 MARGIN = 0.06  # m, for what the body does between waypoints
 ROOM, PROBES = 0.3, (0.25, 0.55, 0.85, 1.2, 1.5)  # m from the body's axis to the set, at these heights
@@ -126,6 +126,9 @@ class Penalties:
             cost = cost + 2 * _worst((self.radii + 0.02 - self.field(centres)[0]).amax(-1))
         if "hands" in used and len(self.hand):
             cost = cost + 2 * (_hands(joints[:, self.hand_rows]) - self.hand[:, None]).norm(dim=-1).mean(1).amin(1)
+        if "feet" in used:  # where the model is unsure which foot steps, both glide
+            steps = joints[:, :, ft.CONTACT_JOINTS, :2].diff(dim=1).norm(dim=-1).amin(-1) * skeleton.FPS
+            cost = cost + 0.7 * ((steps - 0.15).relu() * (joints[:, 1:, skeleton.BALLS, 2].amin(-1) < 0.09)).mean(1)
         if "boundary" in used and self.continued:
             cost = cost + 10 * whole[:, pair.HISTORY - 2 : pair.HISTORY + 4].diff(2, dim=1).norm(dim=-1).mean((1, 2))
         return cost

@@ -72,7 +72,7 @@ def test_a_pin_draws_the_hand(prior, motion):
 def test_the_shipped_weights_are_small_and_say_how_they_were_trained():
     sizes = [path.stat().st_size for path in FOLDER.iterdir()]
     assert max(sizes) < 16 * 2**20 and sum(sizes) < 34 * 2**20
-    for kind in (kind for kind in KINDS if shipped(kind).exists()):
+    for kind in KINDS:
         with safe_open(shipped(kind), "pt") as file:
             assert json.loads(file.metadata()["recipe"])["steps"] > 500 and json.loads(file.metadata()["validation"])
             assert file.metadata()["kind"] == kind and file.get_tensor("write.weight").dtype == torch.float16
