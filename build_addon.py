@@ -1,8 +1,10 @@
-"""Build the extension's zips into dist/: one for each Python that Blender ships, with that Python's pyzmq."""
+"""Build the extension's zips into dist/, one for each Python that Blender ships, and the backend's wheel."""
 
 import argparse
+import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -33,12 +35,26 @@ def wheel(python: str, tag: str) -> Path:
     return next(folder.glob("*.whl"))
 
 
-def build(label: str, output: Path) -> Path:
+def backend_wheel(folder: Path) -> Path:
+    """From a copy of the source, so that nothing stale in build/ gets in."""
+    for name in ("backend", "blender_addon", "shared"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, folder], check=True
+    )
+    return next(folder.glob("*.whl"))
+
+
+def build(label: str, output: Path, backend: Path) -> Path:
     python, versions = ZIPS[label]
     wheels = {found.name: found for found in (wheel(python, tag) for tag in PLATFORMS.values())}
     output.mkdir(parents=True, exist_ok=True)
     path = output / f"motionfill-{label}.zip"
-    write_zip(path, ROOT / "blender_addon", ROOT / "shared", [*wheels.values()], platforms=[*PLATFORMS], **versions)
+    write_zip(
+        path, ROOT / "blender_addon", ROOT / "shared", [*wheels.values()], backend, platforms=[*PLATFORMS], **versions
+    )
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.write(ROOT / "LICENSE", "LICENSE")
     return path
@@ -49,5 +65,8 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=ZIPS, help="build just this zip")
     parser.add_argument("--output", type=Path, default=ROOT / "dist")
     arguments = parser.parse_args()
-    for name in [arguments.only] if arguments.only else ZIPS:
-        print(build(name, arguments.output))
+    with tempfile.TemporaryDirectory() as scratch:
+        built = backend_wheel(Path(scratch))
+        for name in [arguments.only] if arguments.only else ZIPS:
+            print(build(name, arguments.output, built))
+        print(shutil.copy(built, arguments.output))

@@ -1,5 +1,6 @@
 """BVH files. Saving rewrites only the rows that changed, so the hierarchy and every other frame stay to the letter."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,8 +83,9 @@ def _hierarchy(lines: Iterator[str]) -> list[Joint]:
     joints: list[Joint] = []
     open_joints: list[int | None] = []  # None for an End Site
     columns = 0
-    for line in lines:
-        keyword, *words = line.replace("{", " ").split() or ["{"]
+    # Some writers put braces on a line with other things.
+    for line in (part for whole in lines for part in re.split(r"{|(})", whole) if part and part.strip()):
+        keyword, *words = line.split()
         keyword, current = keyword.lower(), next((joint for joint in open_joints[::-1] if joint is not None), -1)
         if keyword == "motion" and joints and not open_joints:
             return joints
@@ -102,7 +104,7 @@ def _hierarchy(lines: Iterator[str]) -> list[Joint]:
                 raise ValueError("its channels are not a count and that many of Xposition to Zrotation")
             joints[current].columns = {name: columns + index for index, name in enumerate(names)}
             columns += len(names)
-        elif keyword not in ("hierarchy", "{"):
+        elif keyword != "hierarchy":
             raise ValueError(f"'{line.split()[0][:40]}' does not belong here")
     raise ValueError("the file ends before MOTION")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from motionfill import bvh
-from motionfill.character import Character
+from motionfill.amass import Amass
+from motionfill.character import Character, check_output, load_take
 from motionfill.fill import fill
 from motionfill.interpolation import neighbours
 from motionfill.model.network import Prior
@@ -63,6 +63,7 @@ def fill_bvh(
     generations: int = GENERATIONS,
     scene: Path | str | None = None,
     scene_scale: float | None = None,
+    body_model: Path | str | None = None,
 ) -> Filled:
     """Generate the frames between each (first, last) pair of key frames, counted from 0.
 
@@ -73,13 +74,16 @@ def fill_bvh(
     settings: dict[str, Any] = {"candidates": candidates, "seed": seed, "variety": variety, "sampler": sampler.upper()}
     settings |= {"population": population, "generations": generations}
     source, output = Path(source), Path(output)
-    file = bvh.load(source)
+    check_output(source, output)
+    file = load_take(source, Path(body_model) if body_model else None)
+    if isinstance(file, Amass):
+        settings["radii"] = file.radii
     known = _known_frames(len(file.values), gaps)
     context = max(round(CONTEXT_SECONDS * file.fps), 2)
     stretches = runs(np.convolve(~known, np.ones(2 * context + 1))[context:-context] > 0)
     check_size(np.diff(stretches).max(), file.fps, candidates)
     paths = [output, *(output.with_stem(f"{output.stem}_{index}") for index in range(1, candidates))]
-    sheet = output.with_name(f"{output.name.removesuffix('.bvh')}.png") if candidates > 1 else None
+    sheet = output.with_name(f"{output.name.removesuffix('.bvh').removesuffix('.npz')}.png") if candidates > 1 else None
     if any(path and path.exists() and path.samefile(source) for path in (*paths, sheet)):
         raise MotionFillError(f"The output would overwrite {source}. Choose another name.")
 

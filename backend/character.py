@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from motionfill import bvh
+from motionfill import amass, bvh
 from motionfill.shared import rotations as rot
 from motionfill.shared.binding import Binding, bind, posed_bones
 from motionfill.shared.channels import respell
@@ -17,6 +17,33 @@ from motionfill.shared.skeleton import Motion
 from motionfill.shared.spans import runs
 
 CHUNK = 2048  # frames whose matrices are held at once
+
+
+def load_take(path: Path, body_model: Path | None = None) -> bvh.Bvh:
+    return amass.load(path, body_model) if path.suffix.lower() == ".npz" else bvh.load(path)
+
+
+def list_files(folder: Path, body_model: Path | None, leaving: Path | None = None) -> list[Path]:
+    """The takes in a tree, but for those under `leaving`. With a body model, .npz files count too."""
+    suffixes, skipped = (
+        (".bvh", ".npz")[: 1 + bool(body_model)],
+        [path.resolve() for path in (leaving, body_model) if path],
+    )
+    inputs = (
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes and path.is_file() and not path.name.startswith("._")
+    )
+    if not (found := sorted(path for path in inputs if not any(map(path.resolve().is_relative_to, skipped)))):
+        raise MotionFillError(f"{folder} holds no {' or '.join(suffixes)} file. Name a folder that does.")
+    return found
+
+
+def check_output(source: Path, output: Path) -> None:
+    if output.exists() and output.samefile(source):
+        raise MotionFillError(f"The output would overwrite {source}. Choose another name.")
+    if (source.suffix.lower() == ".npz") != (output.suffix.lower() == ".npz"):
+        raise MotionFillError(f"A take is written in its own format. End {output.name} in {source.suffix}.")
 
 
 class Character:

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 from enum import Enum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +21,7 @@ Model = Enum("Model", {name: name for name in ("prior", "vae", "gan", "cleaner",
 Feature = Enum("Feature", {name: name for name in ("fill", "candidates", "scenes", "cleanup", "groups")})  # type: ignore[misc]
 Weights = Annotated[Path | None, typer.Option(help="A diffusion model to use in place of the shipped one.")]
 Scene = Annotated[Path | None, typer.Option(help="A mesh of the set, in any format that trimesh reads.")]
+BodyModel = Annotated[Path | None, typer.Option(help="Your SMPL-X model or its folder, for .npz takes.")]
 SceneScale = Annotated[
     float | None, typer.Option(help="The take's units in one of the scene's.", show_default="1, or from metres")
 ]
@@ -57,6 +57,7 @@ def fill(
     generations: Annotated[int, typer.Option(help="Of the search for variety.")] = GENERATIONS,
     scene: Scene = None,
     scene_scale: SceneScale = None,
+    body_model: BodyModel = None,
     weights: Weights = None,
 ) -> None:
     """Fill gaps in a BVH file, on its own skeleton."""
@@ -71,7 +72,7 @@ def fill(
     filled = fill_bvh(
         source, output, gaps, candidates, seed, variety, load_prior(weights),
         sampler=sampler, hint=hint, population=population, generations=generations,
-        scene=scene, scene_scale=scene_scale,
+        scene=scene, scene_scale=scene_scale, body_model=body_model,
     )  # fmt: skip
     for warning in filled.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
@@ -88,14 +89,19 @@ def clean(
     in_place: Annotated[bool, typer.Option("--in-place", help="Remove the root's travel, as for a game.")] = False,
     scene: Scene = None,
     scene_scale: SceneScale = None,
+    body_model: BodyModel = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Local processes for a folder.", show_default="by its size")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address, in place of those.")] = None,
     weights: Weights = None,
 ) -> None:
     """Clean noisy motion capture. In a folder, a bad file is reported, and a rerun skips the finished ones."""
     from motionfill.cleanup.files import Options
     from motionfill.cleanup.summary import clean_with_summary
-    from motionfill.model.weights import load_prior
 
-    if not clean_with_summary(source, output, Options(strength, in_place, scene, scene_scale), load_prior(weights)):
+    options = Options(strength, in_place, scene, scene_scale, body_model)
+    if not clean_with_summary(source, output, options, weights, scheduler, workers):
         raise typer.Exit(1)
 
 
@@ -121,27 +127,60 @@ def group(
 
 
 @app.command()
-def serve(weights: Weights = None) -> None:
-    """Run the backend for the add-on, which starts it by itself. Reads its secret from standard input."""
-    from motionfill import server
+def serve(
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve other machines there. Needs --keys.")
+    ] = None,
+    keys: Annotated[Path | None, typer.Option(help="The folder that `motionfill keys` made.")] = None,
+    encoder: Annotated[Path | None, typer.Option(help="With --address, a folder with the sentence encoder.")] = None,
+    online: Annotated[
+        bool, typer.Option("--online/--offline", help="With --address, fetch that encoder, once.")
+    ] = True,
+    weights: Weights = None,
+) -> None:
+    """Run the backend: for a studio, or for the add-on, which starts it by itself and writes it a secret."""
+    from motionfill import listening
 
-    secret = server.read_launch_secret()
-    from motionfill.cleanup.clean import clean as clean_request
-    from motionfill.fill import fill as fill_request
-    from motionfill.group.perform import perform
-    from motionfill.group.prompts import understand
-    from motionfill.model.models import shipped_pair
-    from motionfill.model.weights import load_prior
+    if bool(address) != bool(keys):
+        raise MotionFillError("Serving on an address needs both --address and --keys. See docs/studio.md.")
+    secret = "" if address else listening.read_launch_secret()
+    from motionfill.server import Server
+    from motionfill.service import Service
 
-    prior = load_prior(weights)
-    workers: dict[str, server.Worker] = {"fill": partial(fill_request, prior), "clean": partial(clean_request, prior)}
-    workers["group"] = lambda *job: perform(shipped_pair(prior.mean.device), *job)
-    server.serve(secret, workers | {"prompt": understand})
+    service = Service(weights, (str(encoder or ""), online) if address else None)
+    Server(listening.on_address(address, keys) if address and keys else listening.on_loopback(secret), service).run()
+
+
+@app.command()
+def keys(
+    folder: Annotated[Path, typer.Argument(help="Where the server keeps its keys.")],
+    names: Annotated[list[str], typer.Argument(help="Animators to let in.")],
+) -> None:
+    """Make CURVE keys for a shared backend. Prints the file to hand to each animator."""
+    from motionfill.listening import make_keys
+
+    for name in names:
+        print(make_keys(folder, name))
+
+
+@app.command()
+def doctor(weights: Weights = None) -> None:
+    """Report versions and the device, and test each model."""
+    from motionfill.doctor import facts, self_test
+
+    print(*facts(), sep="\n")
+    passed = True
+    for line, works in self_test(weights):
+        print(line, flush=True)
+        passed &= works
+    raise typer.Exit(not passed)
 
 
 @app.command()
 def train(
-    data: Annotated[Path, typer.Argument(help="A folder of takes with an index.csv; see docs/model.md.")],
+    data: Annotated[
+        Path, typer.Argument(help="A folder of BVH files to fine-tune on, or a data set; see docs/model.md.")
+    ],
     minutes: Annotated[float, typer.Option(min=0.001, help="The whole budget, counting what the run has spent.")] = 60,
     model: Annotated[Model, typer.Option(help="The prior is the diffusion model.")] = Model["prior"],
     run: Annotated[
@@ -149,17 +188,23 @@ def train(
         typer.Option(help="Folder for the checkpoint and weights. Resumed if it has one.", show_default="runs/MODEL"),
     ] = None,
     start: Annotated[Path | None, typer.Option(help="Weights to fine-tune, in place of a fresh network.")] = None,
-    rate: Annotated[float, typer.Option(min=0, help="The peak learning rate.")] = 2e-3,
+    rate: Annotated[
+        float | None, typer.Option(min=0, help="The peak learning rate.", show_default="2e-3, or 3e-4 on BVH files")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     compiled: Annotated[bool, typer.Option("--compile", help="Use torch.compile, which needs a C++ compiler.")] = False,
+    body_model: BodyModel = None,
 ) -> None:
     """Train a model. Stop a sampler's run at any time; the same command resumes it."""
     from rich.progress import Progress
 
-    from motionfill.training import classify, loop
+    from motionfill.model.devices import best_device
+    from motionfill.takes import is_indexed
+    from motionfill.training import classify, loop, ranks
     from motionfill.training.trainer import Recipe
 
-    with Progress() as progress:
+    rate = (2e-3 if is_indexed(data) else 3e-4) if rate is None else rate
+    with ranks.joined(best_device()), Progress(disable=bool(ranks.rank())) as progress:
         task, shown = progress.add_task("Loading takes", total=60 * minutes), dict[str, float]()
 
         def report(status: loop.Status) -> None:
@@ -171,10 +216,15 @@ def train(
 
         kind, run = model.value, run or Path("runs") / model.value
         if kind in classify.SHAPES:
+            if ranks.count() > 1:
+                raise MotionFillError(f"The {kind} trains in a minute in one process. Run it without torchrun.")
             weights = classify.train(data, run, kind, minutes, seed, report)
         else:
-            weights = loop.train(data, run, Recipe(minutes, rate, rate / 2, seed=seed), report, start, compiled, kind)
-    print(weights)
+            weights = loop.train(
+                data, run, Recipe(minutes, rate, rate / 2, seed=seed), report, start, compiled, kind, body_model
+            )
+    if not ranks.rank():
+        print(weights)
 
 
 @app.command()

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def write_zip(path: Path, addon: Path, shared: Path, wheels: Sequence[Path] = (), **manifest: str | list[str]) -> None:
-    """`manifest` adds the fields that differ from one zip to the next."""
+def write_zip(
+    path: Path,
+    addon: Path,
+    shared: Path,
+    wheels: Sequence[Path] = (),
+    backend: Path | None = None,
+    **manifest: str | list[str],
+) -> None:
+    """`backend` is the wheel for Install Backend. `manifest` adds the fields that differ from one zip to the next."""
     if wheels:
         manifest["wheels"] = [f"./wheels/{wheel.name}" for wheel in wheels]
     fields = "".join(f"{name} = {json.dumps(value)}\n" for name, value in manifest.items())
@@ -18,3 +25,5 @@ def write_zip(path: Path, addon: Path, shared: Path, wheels: Sequence[Path] = ()
                 archive.write(source, prefix + source.name)
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}")
+        if backend:
+            archive.write(backend, f"backend/{backend.name}", zipfile.ZIP_STORED)

@@ -1,53 +1,57 @@
-"""The backend process: one client, one job at a time, over ZeroMQ on loopback."""
+"""The backend's loop: one job at a time, for any number of clients, in the order that they asked."""
 
-import os
-import sys
-import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
 
 from motionfill.progress import Progress
 from motionfill.shared import messages
 from motionfill.shared.errors import Cancelled, MotionFillError
-from motionfill.shared.messages import Message, Result
+from motionfill.shared.messages import Message, Request, Result
 from motionfill.shared.scenery import MAX_FACES, Mesh
 
-PROGRESS_SECONDS = 0.05
+PROGRESS_SECONDS, WAITING_SECONDS = 0.05, 1.0
+MAX_WAITING = 64
+KEPT_FACES = 3 * MAX_FACES
 
 # Given a request, a function to tell its progress to, and one for an early result.
-Worker = Callable[[Any, Progress, Callable[[Result], None]], Result]
+Worker = Callable[[Request, Progress, Callable[[Result], None]], Result]
 
 
-def read_launch_secret() -> str:
-    """Take the secret from standard input, then exit as soon as that closes, as it does however the launcher ends."""
-    secret = sys.stdin.readline().strip()
-    if len(secret) < 16:
-        raise MotionFillError("Write a secret of 16 or more characters to standard input, and keep it open.")
-
-    def watch() -> None:
-        while os.read(sys.stdin.fileno(), 4096):
-            pass
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
-    return secret
+@dataclass(eq=False)
+class _Job:
+    client: bytes
+    message: Message
+    told: float = 0.0  # when its client last heard of it
+    cancelled: bool = False
 
 
 class Server:
-    def __init__(self, socket: zmq.Socket, workers: Mapping[str, Worker]) -> None:
-        self.socket, self.workers = socket, workers
+    def __init__(self, socket: zmq.Socket, worker: Worker) -> None:
+        self.socket, self.worker = socket, worker
         self.meshes: dict[str, Mesh] = {}  # the longest unused first
-        self.waiting: deque[tuple[bytes, Message]] = deque()
-        self.cancelled: set[int] = set()
+        self.faces = 0
+        self.waiting: deque[_Job] = deque()  # the first is under way
 
     def _send(self, client: bytes, message: Message) -> None:
-        self.socket.send_multipart([client, *messages.encode(message)])
+        try:
+            self.socket.send_multipart([client, *messages.encode(message)], zmq.NOBLOCK)
+        except zmq.Again:  # it is busy, and has a thousand messages to read already
+            pass
+        except zmq.ZMQError:  # it has gone
+            for job in (job for job in self.waiting if job.client == client):
+                job.cancelled = True
+
+    def _keep(self, mesh: Mesh) -> None:
+        """As the latest used, forgetting those that have gone unused longest."""
+        self.faces += mesh.weight * (self.meshes.pop(mesh.key, None) is None)
+        self.meshes[mesh.key] = mesh
+        while self.faces > KEPT_FACES and len(self.meshes) > 1:
+            self.faces -= self.meshes.pop(next(iter(self.meshes))).weight
 
     def _receive(self) -> None:
         client, *frames = self.socket.recv_multipart()
@@ -56,75 +60,55 @@ class Server:
             if message.kind == "mesh":
                 mesh = messages.unpack(message)
                 mesh.check()
-                self.meshes[mesh.key] = mesh
-            elif message.kind in self.workers:
-                self.waiting.append((client, message))
-            elif message.kind != "cancel":
+                self._keep(mesh)
+            elif message.kind in messages.REQUESTS:
+                if len(self.waiting) >= MAX_WAITING:
+                    raise MotionFillError(f"The backend has {MAX_WAITING} jobs waiting. Try again shortly.")
+                self.waiting.append(_Job(client, message))
+            elif message.kind == "cancel":
+                for job in self.waiting:
+                    job.cancelled |= (job.client, job.message.job) == (client, message.job)
+            else:
                 raise messages.ProtocolError(f"the backend takes no '{message.kind}'")
-            elif any(job.job == message.job for _, job in self.waiting):
-                self.cancelled.add(message.job)
         except MotionFillError as error:
             self._send(client, Message("error", 0, {"text": str(error)}))
 
-    def _keep(self, used: list[str]) -> None:
-        """Forget the meshes that have gone unused longest, down to what one scene may hold."""
-        self.meshes |= {key: self.meshes.pop(key) for key in dict.fromkeys(used)}
-        faces = sum(len(mesh.triangles) for mesh in self.meshes.values())
-        for key in list(self.meshes):
-            if faces > MAX_FACES:
-                faces -= len(self.meshes.pop(key).triangles)
+    def _progress(self, share: float) -> None:
+        while self.socket.poll(0):
+            self._receive()
+        for place, job in enumerate(self.waiting):
+            if time.monotonic() - job.told > (WAITING_SECONDS if place else PROGRESS_SECONDS) and not job.cancelled:
+                job.told = time.monotonic()
+                self._send(job.client, Message("progress", job.message.job, {"share": 0.0 if place else float(share)}))
+        if self.waiting[0].cancelled:
+            raise Cancelled
 
-    def _work(self, client: bytes, message: Message) -> Message:
-        told = 0.0
-
-        def progress(share: float) -> None:
-            nonlocal told
-            while self.socket.poll(0):
-                self._receive()
-            if message.job in self.cancelled:
-                raise Cancelled
-            if time.monotonic() - told > PROGRESS_SECONDS:
-                told = time.monotonic()
-                self._send(client, Message("progress", message.job, {"share": float(share)}))
-
-        def early(first: Result) -> None:
-            self._send(client, messages.pack(first, message.job, early=True))
-
-        named = message.fields.get("meshes", [])
+    def _work(self, job: _Job) -> Message:
+        number, named = job.message.job, job.message.fields.get("meshes", [])
         if missing := [key for key in named if key not in self.meshes]:
-            return Message("need", message.job, {"meshes": missing})
+            return Message("need", number, {"meshes": missing})
         try:
-            request = messages.unpack(message, self.meshes)
-            self._keep(named)
-            return messages.pack(self.workers[message.kind](request, progress, early), message.job)
+            request = messages.unpack(job.message, self.meshes)
+            for mesh in request.scenery.meshes:
+                self._keep(mesh)
+            self._progress(0)
+            result = self.worker(
+                request, self._progress, lambda first: self._send(job.client, messages.pack(first, number, True))
+            )
+            return messages.pack(result, number)
         except Cancelled:
-            return Message("cancelled", message.job)
+            return Message("cancelled", number)
         except MotionFillError as error:
-            return Message("error", message.job, {"text": str(error)})
+            return Message("error", number, {"text": str(error)})
         except Exception as error:
             traceback.print_exc()
             text = f"The backend failed ({type(error).__name__}: {error}). Try again, and report it if it repeats."
-            return Message("error", message.job, {"text": text})
+            return Message("error", number, {"text": text})
 
     def run(self) -> None:
         while True:
             while not self.waiting:
-                self._receive()
-            client, message = self.waiting[0]
-            self._send(client, self._work(client, message))
+                if self.socket.poll(500):  # a wait without end would not hear Ctrl-C on Windows
+                    self._receive()
+            self._send(self.waiting[0].client, self._work(self.waiting[0]))
             self.waiting.popleft()
-            self.cancelled.discard(message.job)
-
-
-def serve(secret: str, workers: Mapping[str, Worker]) -> None:
-    context = zmq.Context()
-    # The secret is checked in the handshake, so nothing that a stranger sends is ever read.
-    authenticator = ThreadAuthenticator(context)
-    authenticator.start()
-    authenticator.configure_plain(passwords={messages.USER: secret})
-    socket = context.socket(zmq.ROUTER)
-    socket.plain_server = True
-    socket.maxmsgsize = messages.MAX_FRAME_BYTES
-    socket.bind("tcp://127.0.0.1:*")
-    print(messages.READY, socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2], flush=True)
-    Server(socket, workers).run()

@@ -31,6 +31,10 @@ def _describe(row: dict[str, str]) -> str:
     return (row.get("theme") or "") if own.lower() == "unknown" else own
 
 
+def is_indexed(folder: Path) -> bool:
+    return (folder / "index.csv").exists()
+
+
 def list_takes(folder: Path, split: str) -> list[Take]:
     remedy = "docs/model.md describes the data folder."
     try:

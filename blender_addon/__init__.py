@@ -7,6 +7,7 @@ from . import (
     connection,
     group,
     group_panel,
+    installing,
     operators,
     overlay,
     panel,
@@ -19,6 +20,7 @@ from . import (
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
     (
+        *installing.CLASSES,
         *settings.CLASSES,
         *operators.CLASSES,
         *tools.CLASSES,
@@ -44,6 +46,7 @@ def register() -> None:
 
 def unregister() -> None:
     connection.backend.stop()
+    installing.installation.stop()
     summary.unregister()
     overlay.unregister()
     thumbnails.release()

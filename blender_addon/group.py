@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
-from . import armature, curves, parts, settings, troupe
+from . import armature, curves, links, parts, settings, troupe
 from .gap import fingerprint
 from .offer import Script, Step
 from .operators import given
@@ -23,7 +23,7 @@ nearest: list[str] = []  # the choices for the latest prompt, if it was not unde
 
 def _understood(prompt: str) -> Script:
     """Gives the interaction, and how it was arrived at."""
-    folder = bpy.context.preferences.addons[__package__].preferences.encoder_path
+    folder = links.preferences().encoder_path
     request = PromptRequest(prompt, folder and bpy.path.abspath(folder), bpy.app.online_access)
     found: Understood = yield Step(request, lambda result: result, False)
     nearest[:] = [] if found.sure else [NAMES[index] for index in found.choices]

@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import curves, ledger, original, picker, preview, summary, tools
+from . import curves, installing, ledger, original, picker, preview, summary, tools
 from .connection import backend
 from .picker import paragraph
 from .shared import skeleton
@@ -34,6 +34,8 @@ class Sidebar(Tab, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         obj = active_armature(context)
+        if installing.needed():
+            installing.draw(self.layout, context)
         if preview.record(obj):
             picker.draw(self.layout, context, obj)
         if backend.request:

@@ -96,24 +96,6 @@ def hint_index(name: str) -> int:
     return jobs.NO_HINT if name == "ANY" else ACTIONS.index(name.lower())
 
 
-class Preferences(bpy.types.AddonPreferences):
-    bl_idname = __package__
-
-    backend_path: StringProperty(
-        name="Backend", description="The motionfill program. Leave empty to look for it on PATH", subtype="FILE_PATH"
-    )
-
-    encoder_path: StringProperty(
-        name="Sentence Encoder",
-        description="A folder that holds all-MiniLM-L6-v2. Leave empty to fetch it once, when online access is allowed",
-        subtype="DIR_PATH",
-    )
-
-    def draw(self, context: bpy.types.Context) -> None:
-        self.layout.prop(self, "backend_path")
-        self.layout.prop(self, "encoder_path")
-
-
 def _object(name: str, description: str, *types: str, **more: Any) -> Any:
     return PointerProperty(
         type=bpy.types.Object,
@@ -270,4 +252,4 @@ class CharacterSettings(bpy.types.PropertyGroup):
             self.auto_bones = found
 
 
-CLASSES = (Preferences, GroupSettings, SceneSettings, Pin, BoneMap, CharacterSettings)
+CLASSES = (GroupSettings, SceneSettings, Pin, BoneMap, CharacterSettings)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from . import skeleton
+from . import capsules, skeleton
 from .actions import ACTIONS
 from .errors import MotionFillError
 from .scenery import Scenery
@@ -90,6 +90,7 @@ class FillRequest:
     others: np.ndarray  # (K, T, 22, 3) the joints of other characters, to keep clear of
     other_sizes: np.ndarray  # (K,) each one's leg length over the canonical one
     sole: float  # how far that ball is above the floor itself
+    radii: np.ndarray = field(default_factory=capsules.RADII.copy)  # (64,) of the body's spheres, at the canonical size
     scenery: Scenery = field(default_factory=Scenery)
     own_floor: bool = False  # the floor counts even where the scenery has one
     candidates: int = 1
@@ -133,6 +134,7 @@ class FillRequest:
             (self.path, (min(self.path.size // 2, MAX_PATH_POINTS), 2)),
             (self.others, (min(self.other_sizes.size, MAX_OTHERS), count, skeleton.COUNT, 3)),
             (self.other_sizes, (self.other_sizes.size,)),
+            (self.radii, (capsules.COUNT,)),
         ]
         check_arrays(
             self.motion, count, shapes, [self.keyed, self.placed, self.pinned], self.planted_height + self.sole

@@ -5,6 +5,7 @@ A message's fields and arrays are those of the dataclass that it carries.
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -22,6 +23,7 @@ VERSION = 2
 MAX_FRAME_BYTES = 512 * 2**20
 USER = "motionfill"  # for ZeroMQ's PLAIN handshake, whose password is the launch secret
 READY = "MotionFill backend listening on port"  # the backend prints this line, ending in the port
+SERVER_KEY = "server_key"  # in an animator's key file
 _DTYPES = ("<f8", "<f4", "<i4", "|b1")
 _MOTION = ("offsets", "root", "rotations")
 
@@ -67,6 +69,15 @@ _KINDS: dict[str, tuple[dict[str, type], set[str]]] = {
 class ProtocolError(MotionFillError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"Bad message: {cause}. Install the add-on and the backend from the same release.")
+
+
+def endpoint(address: str) -> str:
+    if (
+        not (found := re.fullmatch(r"(?:tcp://)?([A-Za-z0-9][A-Za-z0-9.-]*):(\d{1,5})", address))
+        or int(found[2]) > 65535
+    ):
+        raise MotionFillError(f"'{address}' is not an address. Write a host and a port, such as gpu-box:5577.")
+    return f"tcp://{found[1]}:{found[2]}"
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,11 @@ class Mesh:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
+    @property
+    def weight(self) -> int:
+        """What it takes to keep, counted in faces."""
+        return len(self.triangles) + len(self.vertices) // 2 + 30
+
     def check(self) -> None:
         shaped = self.vertices.shape[1:] == self.triangles.shape[1:] == (3,) and self.triangles.dtype.kind == "i"
         if (

@@ -124,7 +124,7 @@ def on_candidates(job: Job) -> Iterator[str]:
     }
 
     def rows() -> Iterator[list[str]]:
-        yield ["capture", "", *_cells(variety.of_capture(takes, 8 * count, references), decimals)]
+        yield ["capture", "", *_cells(variety.of_capture(takes, count, references), decimals)]
         for sampler in SAMPLERS:
             for method in variety.METHODS:
                 yield [

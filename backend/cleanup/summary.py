@@ -7,8 +7,8 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from motionfill.cleanup.files import Cleaned, Options, clean_bvh, clean_folder, plan
-from motionfill.model.network import Prior
+from motionfill.cleanup.files import Cleaned, Options, clean_bvh
+from motionfill.model.weights import load_prior
 
 
 def _cells(cleaned: Cleaned) -> list[str]:
@@ -22,27 +22,33 @@ def _cells(cleaned: Cleaned) -> list[str]:
     return [*changes, str(repaired)]
 
 
-def clean_with_summary(source: Path, output: Path, options: Options, prior: Prior) -> bool:
+def clean_with_summary(
+    source: Path, output: Path, options: Options, weights: Path | None, scheduler: str | None, workers: int | None
+) -> bool:
     """Whether every file was cleaned."""
-    table, errors, skipped, failed = Table(box=None), Console(stderr=True), 0, 0
+    table, errors, rows = Table(box=None), Console(stderr=True), dict[str, list[str]]()
     for title in ("file", "jitter", "skating", "penetration, cm", "repaired frames"):
         table.add_column(title, overflow="fold")
     with Progress(console=errors, transient=True) as bar:
         task = bar.add_task("Cleaning", total=1)
+        if source.is_dir():
+            from motionfill.cleanup.library import clean_folder  # Dask takes half a second to import
 
-        def progress(share: float) -> None:
-            bar.update(task, completed=share)
-
-        if not source.is_dir():
-            table.add_row(Text(source.name), *_cells(clean_bvh(*plan(source, output)[0], options, prior, progress)))
-        for path, outcome in clean_folder(source, output, options, prior, progress) if source.is_dir() else ():
-            name, skipped = path.relative_to(source).as_posix(), skipped + (outcome is None)
-            if isinstance(outcome, Exception):
-                failed += 1
-                errors.print(Text(f"Error in {name}: {outcome}"), soft_wrap=True)
-            table.add_row(
-                Text(name), *_cells(outcome) if isinstance(outcome, Cleaned) else ["failed" if outcome else "skipped"]
+            for path, outcome, share in clean_folder(source, output, options, weights, scheduler, workers):
+                name = path.relative_to(source).as_posix()
+                rows[name] = _cells(outcome) if isinstance(outcome, Cleaned) else ["failed" if outcome else "skipped"]
+                if isinstance(outcome, Exception):
+                    errors.print(Text(f"Error in {name}: {outcome}"), soft_wrap=True)
+                bar.update(task, completed=share)
+        else:
+            output = output / source.name if output.is_dir() else output
+            cleaned = clean_bvh(
+                source, output, options, load_prior(weights), lambda share: bar.update(task, completed=share)
             )
+            rows[source.name] = _cells(cleaned)
+    for name in sorted(rows):
+        table.add_row(Text(name), *rows[name])
     Console().print(table)
-    print(f"{table.row_count - skipped - failed} cleaned, {skipped} skipped as finished, {failed} failed")
+    skipped, failed = (list(rows.values()).count([word]) for word in ("skipped", "failed"))
+    print(f"{len(rows) - skipped - failed} cleaned, {skipped} skipped as finished, {failed} failed")
     return not failed

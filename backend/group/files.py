@@ -11,8 +11,8 @@ from motionfill.character import Character
 from motionfill.group import plan as plans
 from motionfill.group.ensemble import Ensemble, standing
 from motionfill.group.prompts import understand
+from motionfill.model.devices import best_device
 from motionfill.model.models import shipped_pair
-from motionfill.model.weights import best_device
 from motionfill.pictures import save_group_strip
 from motionfill.progress import Progress, unwatched
 from motionfill.scene import files

@@ -1,6 +1,7 @@
 """The networks that make motion: transformers over four-frame tokens that predict a window's residual."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from motionfill.model import cues
 from motionfill.model import features as ft
 from motionfill.model import surroundings as sur
 from motionfill.model.conditions import TIMING, TOKEN, Conditions, Layout, lay_out
+from motionfill.model.devices import Replays
 from motionfill.model.gauge import Gauge
 from motionfill.shared import capsules, skeleton
 
@@ -95,6 +97,7 @@ class Backbone(nn.Module):
     spread: Tensor
     residual_spread: Tensor
     typical_offsets: Tensor
+    _replays: Replays | None = None
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -137,7 +140,11 @@ class Backbone(nn.Module):
     def decode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The residual (B, T, CHANNELS) and contact logits (B, T, 4)."""
         # Each token writes two tokens' worth of frames, overlapping its neighbours, so no seam shows between them.
-        written = self.write(run_blocks(self.blocks, x, self.shape)).float()
+        if x.is_cuda and not torch.is_grad_enabled() and not self.training:
+            self._replays = self._replays or Replays(partial(run_blocks, self.blocks, shape=self.shape))
+            written = self.write(self._replays(x))
+        else:
+            written = self.write(run_blocks(self.blocks, x, self.shape)).float()
         early, own, late = written.split([TOKEN // 2 * OUTPUTS, TOKEN * OUTPUTS, TOKEN // 2 * OUTPUTS], -1)
         overlap = torch.cat([fn.pad(late, (0, 0, 1, 0))[:, :-1], fn.pad(early, (0, 0, 0, 1))[:, 1:]], -1)
         frames = (own + overlap).reshape(len(x), -1, OUTPUTS)

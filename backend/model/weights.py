@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from motionfill.model.classifier import Classifier
+from motionfill.model.devices import best_device
 from motionfill.model.network import Cleaner, Decoder, Prior, Shape
 from motionfill.model.pair import Pair
 from motionfill.shared.errors import MotionFillError
@@ -24,12 +25,6 @@ KINDS: dict[str, type[Network]] = {
 # The branches that each format lacks. They stay at zero, where they add nothing.
 _LACKS = {"1": ("read_cues.", "read_scene."), FORMAT: ()}
 _Wanted = TypeVar("_Wanted", bound=torch.nn.Module)
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
 def shipped(kind: str) -> Path:

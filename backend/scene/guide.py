@@ -60,10 +60,12 @@ class Field:
 class Guide:
     """`points` (N, 3) are the obstacles, with the ground made flat. `line` (M, 3) runs through the free space."""
 
-    def __init__(self, points: np.ndarray, line: np.ndarray, uses: Uses, device: torch.device) -> None:
-        self.points, self.uses = points, uses
+    def __init__(
+        self, points: np.ndarray, line: np.ndarray, radii: np.ndarray, uses: Uses, device: torch.device
+    ) -> None:
+        self.points, self.uses, self.thicker = points, uses, radii - capsules.RADII
         self.tree, self.field = KDTree(points, 32, balanced_tree=False), Field(points, line, device)
-        self.radii = torch.from_numpy(capsules.RADII - 1 * _FEET).float().to(device)  # feet are the polish's concern
+        self.radii = torch.from_numpy(radii - 1 * _FEET).float().to(device)  # feet are the polish's concern
 
     def surroundings(self, layout: Layout, mirrored: np.ndarray) -> sur.Surroundings:
         """`mirrored` (B,) says which rows of the layout show the world with left and right swapped."""
@@ -79,6 +81,7 @@ class Guide:
         anchors = sur.spheres(sur.token_poses(layout, rows)).cpu().numpy() * flips[:, None, None]
         distances, nearest = self.tree.query(anchors, distance_upper_bound=sur.REACH, eps=0.2)
         offsets = (self.points[nearest.clip(max=len(self.points) - 1)] - anchors) * flips[:, None, None]
+        offsets *= (1 - self.thicker / distances.clip(0.02)).clip(0)[..., None]  # the network knows the usual body
         offsets[np.isinf(distances)] = sur.REACH
         grid_view, anchor_view = (torch.from_numpy(view).to(layout.base) for view in (grids, offsets))
         return sur.Surroundings(rows, grid_view if self.uses.grid else None, anchor_view if self.uses.anchors else None)

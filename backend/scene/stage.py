@@ -179,7 +179,9 @@ class Stage:
             points[:, 2] -= line[KDTree(line[:, :2]).query(points[:, :2], eps=0.5)[1], 2] if uneven else low[2]
             points = points[(points[:, 2] > (0.3 if uneven else 0.06)) & (points[:, 2] < TOP)]
             self._guides[key] = (
-                Guide(points, line * (1, 1, 0) + (0, 0, 0.9), self.uses, device) if len(points) else None
+                Guide(points, line * (1, 1, 0) + (0, 0, 0.9), self.job.radii, self.uses, device)
+                if len(points)
+                else None
             )
         return None if self.blocked[rows].all() else self._guides[key]
 
@@ -193,7 +195,8 @@ class Stage:
         return way.points[first : last + 1]
 
     def _inside(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return contact.deepest(contact.in_surface(self.surface, centres), self.crowd.inside(centres))
+        depths, out = contact.deepest(contact.in_surface(self.surface, centres), self.crowd.inside(centres))
+        return depths + self.job.radii - capsules.RADII, out
 
     def settled(self, motion: Motion) -> Motion:
         """A motion from the flat floor, on the ground and clear of the set."""

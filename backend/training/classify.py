@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from motionfill.model.classifier import Classifier
+from motionfill.model.devices import best_device
 from motionfill.model.network import Shape
-from motionfill.model.weights import best_device, save_network
+from motionfill.model.weights import save_network
 from motionfill.shared.actions import ACTIONS
 from motionfill.shared.errors import MotionFillError
 from motionfill.takes import list_takes

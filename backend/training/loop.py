@@ -11,12 +11,13 @@ import torch
 
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
+from motionfill.model.devices import best_device
 from motionfill.model.network import TOKEN, Backbone, Cleaner, Decoder, Prior, Shape
 from motionfill.model.pair import Pair
-from motionfill.model.weights import best_device, load_network, load_prior, save_network, shipped
+from motionfill.model.weights import load_network, load_prior, save_network, shipped
 from motionfill.shared.errors import MotionFillError
-from motionfill.takes import Take, list_takes
-from motionfill.training import losses, restoring, tasks
+from motionfill.takes import Take, is_indexed, list_takes
+from motionfill.training import losses, ranks, restoring, studio, tasks
 from motionfill.training.objectives import Adversarial, Flow, Variational
 from motionfill.training.pairing import Pairing
 from motionfill.training.pairs import ODDS, Pairs
@@ -122,10 +123,14 @@ def train(
     start: Path | None = None,
     compiled: bool = False,
     kind: str = "prior",
+    body_model: Path | None = None,
 ) -> Path:
     """Train until the budget is spent, resuming the checkpoint in `run` if there is one. Returns the weights file."""
-    takes = list_takes(data, "train")
-    windows, held_out = Windows(takes), Windows(list_takes(data, "validation"))
+    if is_indexed(data):
+        takes, checks = list_takes(data, "train"), list_takes(data, "validation")
+    else:  # a studio's takes are too few to start from nothing
+        (takes, checks), start = studio.split(data, body_model), start or shipped(kind)
+    windows, held_out = Windows(takes), Windows(checks)
     checkpoint, weights = run / "checkpoint.pt", run / f"{kind}.safetensors"
     torch.manual_seed(recipe.seed)
     device = best_device()
@@ -143,20 +148,26 @@ def train(
     def save_checkpoint() -> None:
         state = {name: part.state_dict() for name, part in trainer.parts().items()}
         so_far = {"kind": kind, "steps": trainer.steps, "seconds": spent, "best": best}
-        torch.save(state | so_far, run / "checkpoint.partial")
-        (run / "checkpoint.partial").replace(checkpoint)
+        if not ranks.rank():
+            torch.save(state | so_far, run / "checkpoint.partial")
+            (run / "checkpoint.partial").replace(checkpoint)
 
     budget, saved, validated, figures = 60 * recipe.minutes, spent, spent, dict[str, float]()
     try:
         while spent < budget:
             began = time.monotonic()
             loss = trainer.step(spent / budget)
-            spent += min(time.monotonic() - began, LONGEST_STEP)
-            if spent - validated > VALIDATE_SECONDS or spent >= budget:
+            spent += ranks.agreed(min(time.monotonic() - began, LONGEST_STEP), device)
+            if not ranks.rank() and (spent - validated > min(VALIDATE_SECONDS, max(budget / 6, 30)) or spent >= budget):
                 validated, figures = spent, _validate(trainer, held_out)
                 if (score := sum(figures.values())) < best:
                     best = score
-                    used = {"steps": trainer.steps, "minutes spent": round(spent / 60, 1), "on": device.type}
+                    used = {
+                        "steps": trainer.steps,
+                        "minutes spent": round(spent / 60, 1),
+                        "on": device.type,
+                        "processes": ranks.count(),
+                    }
                     shown = {"cleaner": restoring.SHARES, "pair": ODDS}.get(kind, tasks.SHARES)
                     details = {"tasks": shown, "losses": losses.WEIGHTS, "fine-tuned": start is not None}
                     save_network(trainer.average, kind, weights, asdict(recipe) | used | details, figures)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from motionfill.training import ranks
 from motionfill.training.objectives import Adversarial, Flow, Variational
 from motionfill.training.pairing import Pairing
 from motionfill.training.restoring import Restoring
@@ -46,10 +47,11 @@ class Trainer:
     def step(self, progress: float) -> float:
         """One update, `progress` of the way through the budget."""
         network, recipe = self.objective.network, self.recipe
-        rng = np.random.default_rng([recipe.seed, self.steps])
+        rng = np.random.default_rng([recipe.seed, self.steps, ranks.rank()])
         batches = (self.objective.draw(self.windows, recipe.batch_frames, rng) for _ in range(recipe.batches_per_step))
         loss = float(np.mean([self.objective.learn(batch) for batch in batches]))  # type: ignore[arg-type]
         self.steps += 1
+        ranks.share_gradients(self.objective.parameters())
         for part in self.objective.children():
             torch.nn.utils.clip_grad_norm_(part.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
         share = min(self.steps / 50, 1, max(1 - progress, 0) / recipe.decay_share)

@@ -1,7 +1,11 @@
+import signal
+
 import bpy
 import pytest
 import staging
 from staging import STAND, character, curve, fill, snapshot
+
+from motionfill.model.weights import shipped
 
 
 def refused(obj, words, *arguments):
@@ -101,6 +105,85 @@ def test_a_key_set_while_the_backend_works_is_not_overwritten(addon, monkeypatch
     with pytest.raises(RuntimeError, match="changed while"):
         fill(10, 900)
     assert len(curve(obj, "head", "rotation_quaternion").keyframe_points) == 3
+
+
+def test_a_hung_backend_is_ended_and_the_next_fill_works(addon, monkeypatch):
+    obj, backend = character(LONG), addon.connection.backend
+    fill(10, 40)
+    bpy.ops.motionfill.discard()
+    process = backend.launch.process
+    process.send_signal(signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr(addon.connection, "PATIENCE", 0.5)
+        refused(obj, "stopped answering", 10, 40)
+    assert process.poll() is not None
+    fill(10, 40)
+
+
+def undo_a_key():
+    bpy.ops.ed.undo_push(message="Before")
+    staging.key_bone(bpy.context.object.pose.bones["head"], 30)
+    bpy.ops.ed.undo_push(message="Key")
+    bpy.ops.ed.undo()
+
+
+@pytest.mark.parametrize("meddle", ["undo", "rename", "delete"])
+def test_meddling_with_the_armature_during_a_job_loses_no_key(addon, monkeypatch, meddle):
+    obj = character(LONG)
+    obj.animation_data.action.use_fake_user = True
+    keys = [len(found.keyframe_points) for found in staging.fcurves(obj)]
+    actions = {
+        "undo": undo_a_key,
+        "rename": lambda: setattr(obj, "name", 'Hé"ro'),
+        "delete": lambda: bpy.data.objects.remove(obj),
+    }
+    interrupt(monkeypatch, addon.connection.backend, actions[meddle])
+    if meddle == "delete":
+        with pytest.raises(RuntimeError, match="changed while"):
+            fill(10, 100)
+    else:
+        fill(10, 100)
+        bpy.ops.motionfill.discard()
+    assert [len(found.keyframe_points) for found in staging.fcurves_of(bpy.data.actions[0])] == keys
+
+
+def test_a_preview_outlives_renaming_its_armature_and_a_bone():
+    obj = character()
+    keys = {
+        address[1:]: found
+        for address, found in snapshot(obj).items()
+        if "l_knee" in address[0] and "quat" in address[0]
+    }
+    fill()
+    obj.name, obj.pose.bones["l_knee"].name = "Renamed", "shin"
+    bpy.ops.motionfill.discard()
+    assert {
+        address[1:]: found for address, found in snapshot(obj).items() if "shin" in address[0] and "quat" in address[0]
+    } == keys
+
+
+def test_a_backend_of_another_release_is_named(addon, monkeypatch):
+    obj = character()
+    monkeypatch.setattr(addon.shared.messages, "VERSION", 1)
+    refused(obj, "protocol version.*same release")
+
+
+def test_a_job_over_the_message_limit(addon, monkeypatch):
+    monkeypatch.setattr(addon.shared.messages, "MAX_FRAME_BYTES", 2**16)
+    refused(character(), "over the limit")
+
+
+def test_a_damaged_model_is_named_and_a_sound_one_is_used(addon, tmp_path):
+    obj, preferences, model = character(), addon.links.preferences(), tmp_path / "öwn model.safetensors"
+    model.write_bytes(shipped("prior").read_bytes()[:9999])
+    preferences.model_path = str(model)
+    try:
+        refused(obj, "Cannot read the model.*öwn model")
+        model.write_bytes(shipped("prior").read_bytes())
+        fill()
+        assert str(model) in addon.connection.backend.launch.process.args[-1]
+    finally:
+        preferences.model_path = ""
 
 
 def test_a_missing_backend(addon, tmp_path):

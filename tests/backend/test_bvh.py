@@ -1,4 +1,5 @@
 import contextlib
+import re
 import subprocess
 
 import figures
@@ -102,3 +103,8 @@ def test_other_studios_files_fill_close_to_their_capture(reference_data, tmp_pat
     filled = fill_bvh(reference_data / name, tmp_path / "out.bvh", [(90, 110)], prior=prior).paths[0]
     made, real = (read_motion(path).positions()[91:110] for path in (filled, reference_data / name))
     assert 0.1 < np.linalg.norm(made - real, axis=-1).mean() < 8
+
+
+def test_braces_may_share_a_line():
+    squeezed = re.sub(r"End Site\s*{\s*(OFFSET.*)\s*}\s*}", r"End Site { \1 }}", TEXT)
+    assert squeezed != TEXT and np.array_equal(bvh.parse(squeezed, "").rig().tails, bvh.parse(TEXT, "").rig().tails)

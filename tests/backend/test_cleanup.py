@@ -1,10 +1,12 @@
 import subprocess
+from contextlib import nullcontext
 from dataclasses import replace
 
 import figures
 import numpy as np
 import pytest
 import torch
+from distributed import LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -144,3 +146,20 @@ def test_the_command_goes_on_past_a_bad_file_and_skips_finished_ones(noisy, tmp_
     (tmp_path / "a.bvh").write_text(demo.bvh_text(noisy[:20]))
     second = subprocess.run(command, capture_output=True, text=True)
     assert second.returncode == 0 and "1 cleaned, 1 skipped" in second.stdout
+
+
+@pytest.mark.parametrize("scheduled", [False, True], ids=["local workers", "a scheduler"])
+def test_a_library_is_spread_over_dask(tmp_path, performance, scheduled):
+    (tmp_path / "in").mkdir()
+    for seed in range(3):
+        noisy = bench.plain_jitter(performance, np.random.default_rng(seed))
+        (tmp_path / "in" / f"{seed}.bvh").write_text(demo.bvh_text(noisy))
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) if scheduled else nullcontext() as cluster:
+        where = f"--scheduler={cluster.scheduler_address}" if scheduled else "--workers=2"
+        finished = subprocess.run(
+            ["motionfill", "clean", "in", "-o", "out", where], cwd=tmp_path, check=True, capture_output=True, text=True
+        )
+    assert "3 cleaned" in finished.stdout and not finished.stderr.strip()
+    for path in (tmp_path / "out").glob("*.bvh"):
+        assert np.abs(read_motion(path).positions() / 100 - performance.positions()).mean() < 0.015

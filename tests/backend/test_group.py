@@ -15,8 +15,8 @@ from motionfill.group.company import hands
 from motionfill.group.ensemble import Ensemble, standing
 from motionfill.group.files import run_plan
 from motionfill.group.perform import perform
+from motionfill.model.devices import best_device
 from motionfill.model.models import shipped_pair
-from motionfill.model.weights import best_device
 from motionfill.shared import skeleton
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.grouping import GroupRequest, PromptRequest

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from motionfill.demo import bvh_text
 from motionfill.model import features as ft
 from motionfill.model.conditions import Conditions
 from motionfill.model.weights import FOLDER, KINDS, load_prior, shipped
@@ -104,6 +107,25 @@ def test_the_other_models_train_from_the_shipped_ones(tmp_path, takes, kind):
     weights = loop.train(tmp_path, tmp_path / "run", Recipe(0.01, batch_frames=288), lambda _: None, kind=kind)
     with safe_open(weights, "pt") as file:
         assert file.metadata()["kind"] == kind and 0 < max(json.loads(file.metadata()["validation"]).values()) < 15
+
+
+def test_a_folder_of_bvh_files_fine_tunes_the_shipped_prior_under_torchrun(tmp_path, performance, prior):
+    for name, take in (("walk 1", performance), ("walk 2", performance.mirrored())):
+        (tmp_path / f"{name}.bvh").write_text(bvh_text(replace(take, root=take.root + np.array([0, 0, 2]))))
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+    ]
+    subprocess.run([*launch, "-m", "motionfill", "train", ".", "--minutes=0.05"], cwd=tmp_path, check=True)
+    tuned = tmp_path / "runs" / "prior" / "prior.safetensors"
+    with safe_open(tuned, "pt") as file:
+        recipe, errors = json.loads(file.metadata()["recipe"]), json.loads(file.metadata()["validation"])
+    assert recipe["processes"] == 2 and recipe["fine-tuned"] and max(errors.values()) < 8
+    assert 0 < (load_prior(tuned).write.weight - prior.write.weight).abs().max() < 0.01
 
 
 def test_training_learns_stops_on_time_and_resumes(tmp_path, takes):

@@ -1,11 +1,18 @@
 import contextlib
 import subprocess
+import time
 
 import figures
+import psutil
 import pytest
+import torch
 import zmq
+from hypothesis import given
+from hypothesis import strategies as st
 
+from motionfill import service
 from motionfill.demo import STAND
+from motionfill.model import devices
 from motionfill.shared import messages
 from motionfill.shared.messages import Message
 
@@ -13,12 +20,17 @@ SECRET = "a secret of enough length"
 
 
 @pytest.fixture(scope="module")
-def port():
+def server():
     with subprocess.Popen(["motionfill", "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         print(SECRET, file=process.stdin, flush=True)
-        yield int(process.stdout.readline().removeprefix(messages.READY))
+        yield process, int(process.stdout.readline().removeprefix(messages.READY))
         process.stdin.close()
         assert process.wait(10) == 0
+
+
+@pytest.fixture(scope="module")
+def port(server):
+    return server[1]
 
 
 def connect(port, secret=SECRET):
@@ -63,6 +75,68 @@ def test_bad_messages_get_an_error_and_it_serves_on(port):
             assert answer(socket).kind == "error"
         socket.send_multipart(messages.encode(messages.pack(figures.request(), 7)))
         assert answer(socket).kind == "result"
+
+
+def test_two_clients_with_one_job_number_get_their_own_answers_and_one_that_leaves_is_dropped(port):
+    with connect(port) as leaver:
+        long = figures.request({0: (STAND, (0, 0), 0), 9000: (STAND, (0, -200), 0)}, candidates=8)
+        leaver.send_multipart(messages.encode(messages.pack(long, 1)))
+        leaver.recv_multipart()
+    with connect(port) as one, connect(port) as other:
+        for socket in (one, other):
+            socket.send_multipart(messages.encode(messages.pack(figures.request(), 1)))
+        one.send_multipart(messages.encode(Message("cancel", 1)))
+        began = time.monotonic()
+        assert answer(other).kind == "result" and time.monotonic() - began < 30
+
+
+def test_memory_stays_flat_over_500_requests(server):
+    (process, port), sizes = server, []
+    with connect(port) as socket:
+        for job in range(1, 501):
+            request = figures.request({0: (STAND, (0, 0), 0), 6 + job % 9: (STAND, (0, -job / 1e4), 0)}, sampler="VAE")
+            socket.send_multipart(messages.encode(messages.pack(request, job)))
+            assert answer(socket).kind == "result"
+            sizes.append(psutil.Process(process.pid).memory_info().rss)
+    assert sizes[-1] - sizes[99] < 10 * 2**20
+
+
+@given(st.lists(st.binary(max_size=40), min_size=1, max_size=4))
+def test_any_bytes_get_an_error(port, frames):
+    with connect(port) as socket:
+        socket.send_multipart(frames)
+        assert answer(socket).kind == "error"
+
+
+def test_a_gpu_that_runs_out_of_memory_hands_the_job_to_the_cpu(monkeypatch):
+    working, real = service.Service(None), service.fill
+
+    def full(prior, *job):
+        if prior is working.prior:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(prior, *job)
+
+    monkeypatch.setattr(service, "fill", full)
+    result = working(figures.request(), lambda _: None, lambda _: None)
+    assert "GPU ran out of memory" in result.warnings[0] and working.spare.mean.is_cpu
+
+
+def test_a_gpu_that_this_torch_cannot_use_is_passed_over(monkeypatch, capsys):
+    def unsupported(_):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "set_device", unsupported)
+    monkeypatch.setattr(devices, "gpu_trouble", devices.gpu_trouble.__wrapped__)
+    assert devices.best_device().type != "cuda" and "no kernel image" in capsys.readouterr().err
+
+
+def test_the_doctor_passes_a_sound_install_and_names_a_damaged_model(tmp_path):
+    report = subprocess.run(["motionfill", "doctor"], check=True, capture_output=True, text=True).stdout
+    assert report.count(": ok, ") == 5 and "Device: " in report and f"torch {torch.__version__}" in report
+    (tmp_path / "bad").write_text("bad")
+    failed = subprocess.run(["motionfill", "doctor", "--weights", tmp_path / "bad"], capture_output=True, text=True)
+    assert failed.returncode == 1 and "FAILED. Cannot read the model" in failed.stdout
 
 
 @pytest.mark.parametrize("secret", [None, "not the secret of this launch"])

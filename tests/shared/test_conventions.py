@@ -20,7 +20,8 @@ PLACES = {
 }  # fmt: skip
 # The sides, then chains. One that starts with a bare name hangs from that bone. A star marks what must be found.
 RIGS = {
-    "Mixamo": ("Left Right", "m1:Hips@pelvis m1:Spine@s1 m1:Spine1@s2 m1:Spine2@s4 m1:Neck@neck *m1:Head@head m1:Top@top",
+    "Mixamo": ("Left Right", "m1:Hips@pelvis m1:Spine@s1 m1:Spine1@s2 m1:Spine2@s4 m1:Neck@neck *m1:Head@head",
+        "m1:Head m1:HeadTop_End@top",
         "m1:Hips *m1:%UpLeg@hip *m1:%Leg@knee *m1:%Foot@ankle *m1:%ToeBase@foot m1:%Toe_End@toe",
         "m1:Spine2 m1:%Shoulder@collar *m1:%Arm@shoulder *m1:%ForeArm@elbow *m1:%Hand@wrist m1:%HandIndex1@finger"),
     "Unreal": ("l r", "root@ground pelvis@pelvis spine_01@waist spine_02@s1 spine_03@s2 spine_04@s3 spine_05@s4",

@@ -1,0 +1,100 @@
+"""The backend's socket: on loopback behind a launch secret, or on a chosen address behind CURVE keys."""
+
+import os
+import re
+import sys
+import threading
+from pathlib import Path
+
+import zmq
+import zmq.auth
+from zmq.auth.thread import ThreadAuthenticator
+
+from motionfill.shared import messages
+from motionfill.shared.errors import MotionFillError
+
+SERVER = "server"  # the name of its own keys
+
+
+def read_launch_secret() -> str:
+    """Take the secret from standard input, then exit as soon as that closes, as it does however the launcher ends."""
+    secret = sys.stdin.readline().strip()
+    if len(secret) < 16:
+        raise MotionFillError("Write a secret of 16 or more characters to standard input, and keep it open.")
+
+    def watch() -> None:
+        while os.read(sys.stdin.fileno(), 4096):
+            pass
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return secret
+
+
+def make_keys(folder: Path, name: str) -> Path:
+    """Let an animator in. Returns the one file that their add-on needs: their keys, and the server's public one."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.lower() == SERVER:
+        raise MotionFillError(f"'{name}' cannot name an animator's key. Use letters and digits, and not '{SERVER}'.")
+    if (folder / "animators" / f"{name}.key").exists():
+        raise MotionFillError(f"'{name}' has a key already. Delete {name}.key in {folder / 'animators'} to replace it.")
+    mask = os.umask(0o077)
+    try:
+        (folder / "animators").mkdir(parents=True, exist_ok=True)
+        if not (folder / f"{SERVER}.key_secret").exists():
+            zmq.auth.create_certificates(folder, SERVER)
+        server = zmq.auth.load_certificate(folder / f"{SERVER}.key_secret")[0].decode()
+        public, secret = zmq.auth.create_certificates(folder, name, {messages.SERVER_KEY: server})
+        Path(public).replace(folder / "animators" / f"{name}.key")
+    finally:
+        os.umask(mask)
+    return Path(secret)
+
+
+class _Animators:
+    """The folder is read at each handshake, so a new key needs no restart."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        return key in zmq.auth.load_certificates(self.folder)
+
+
+def _guarded() -> tuple[zmq.Socket, ThreadAuthenticator]:
+    """Clients are checked in the handshake, so nothing that a stranger sends is ever read."""
+    context = zmq.Context()
+    authenticator, socket = ThreadAuthenticator(context), context.socket(zmq.ROUTER)
+    authenticator.start()
+    socket.maxmsgsize, socket.router_mandatory, socket.linger = messages.MAX_FRAME_BYTES, True, 0
+    socket.heartbeat_ivl, socket.heartbeat_timeout = 10_000, 120_000
+    return socket, authenticator
+
+
+def _announce(socket: zmq.Socket) -> zmq.Socket:
+    print(messages.READY, socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2], flush=True)
+    return socket
+
+
+def on_loopback(secret: str) -> zmq.Socket:
+    socket, authenticator = _guarded()
+    authenticator.configure_plain(passwords={messages.USER: secret})
+    socket.plain_server = True
+    socket.bind("tcp://127.0.0.1:*")
+    return _announce(socket)
+
+
+def on_address(address: str, keys: Path) -> zmq.Socket:
+    try:
+        public, secret = zmq.auth.load_certificate(keys / f"{SERVER}.key_secret")
+    except (OSError, ValueError) as error:
+        raise MotionFillError(f"{keys} holds no server key. Make keys with: motionfill keys {keys} NAME") from error
+    socket, authenticator = _guarded()
+    authenticator.configure_curve_callback(credentials_provider=_Animators(keys / "animators"))
+    socket.curve_publickey, socket.curve_secretkey, socket.curve_server = public, secret, True
+    try:
+        socket.bind(messages.endpoint(address))
+    except zmq.ZMQError as error:
+        raise MotionFillError(
+            f"Cannot listen on {address} ({error.strerror}). Choose another address or port."
+        ) from error
+    return _announce(socket)

@@ -1,0 +1,118 @@
+"""With the real smplx package, on a small body model made here."""
+
+import subprocess
+from dataclasses import replace
+
+import figures
+import numpy as np
+import pytest
+import smplx
+import torch
+
+from motionfill import amass, demo
+from motionfill.bench.sets import box, scenery_of
+from motionfill.bvh_fill import fill_bvh
+from motionfill.cleanup.files import Options, clean_bvh
+from motionfill.shared import capsules, skeleton
+from motionfill.shared import rotations as rot
+from motionfill.shared.errors import MotionFillError
+
+Y_UP = rot.about_axis(0, -np.pi / 2)
+PARENTS = [
+    *skeleton.PARENTS,
+    15,
+    15,
+    15,
+    *(20 + side if not index % 3 else 24 + 15 * side + index for side in (0, 1) for index in range(15)),
+]
+VERTICES = 10475  # the package picks its landmarks by number
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """Its first shape makes it taller, and its second stouter."""
+    rng, joints = np.random.default_rng(0), skeleton.ANCESTRY @ skeleton.TYPICAL_OFFSETS - (0, 0, 0.3)
+    spheres, around = np.arange(VERTICES - 55) % capsules.COUNT, rot.unit(rng.normal(size=(VERTICES - 55, 3)))
+    skin = np.vstack([np.zeros((55, 3)), around * capsules.RADII[spheres, None]]) @ Y_UP.T
+    cores = np.vstack([joints, joints[[15] * 3 + [20] * 15 + [21] * 15], (capsules.MIX @ joints)[spheres]]) @ Y_UP.T
+    shapes = np.zeros((VERTICES, 3, 20))
+    shapes[..., 0], shapes[..., 1] = 0.1 * (cores + skin), 0.3 * skin
+    path = tmp_path_factory.mktemp("smplx") / "SMPLX_NEUTRAL.npz"
+    hands = {
+        f"hands_{part}{side}": np.zeros(shape)
+        for part, shape in (("components", (45, 45)), ("mean", 45))
+        for side in "lr"
+    }
+    np.savez_compressed(
+        path, v_template=cores + skin, shapedirs=shapes, posedirs=np.zeros((VERTICES, 3, 486), np.float16), f=np.zeros((4, 3), int),
+        J_regressor=np.eye(55, VERTICES), kintree_table=np.array([PARENTS, range(55)]), weights=np.eye(55)[np.zeros(VERTICES, int)],
+        lmk_faces_idx=np.zeros(51, int), lmk_bary_coords=np.full((51, 3), 1 / 3), **hands,
+    )  # fmt: skip
+    return path
+
+
+def save(path, motion, betas=(0, 0), world=None):
+    local = Y_UP @ motion.local_rotations() @ Y_UP.T
+    world = np.eye(3) if world is None else world
+    local[:, 0] = world @ Y_UP.T @ local[:, 0]
+    poses = np.hstack([rot.to_rotvec(local).reshape(len(motion), -1), np.full((len(motion), 99), 0.1)])
+    size = 1 + 0.1 * betas[0]
+    trans = size * motion.root @ world.T - Y_UP @ (0, 0, -0.3 * size)
+    np.savez(
+        path, poses=poses, trans=trans, betas=np.pad(betas, (0, 14)).astype(float), gender="male", mocap_frame_rate=30.0
+    )
+    return path
+
+
+def joints_of(path, model):
+    """As the package poses them."""
+    take = np.load(path)
+    poses, trans = (torch.tensor(take[name]).float() for name in ("poses", "trans"))
+    turns, betas = (
+        torch.tensor(rot.from_rotvec(poses[:, :66].reshape(-1, 22, 3).numpy())).float(),
+        torch.tensor(take["betas"][:10]).float(),
+    )
+    body = smplx.SMPLXLayer(str(model))
+    return body(betas.expand(len(poses), -1), turns[:, :1], turns[:, 1:], transl=trans).joints[:, :22].detach().numpy()
+
+
+@pytest.mark.parametrize("world", [np.eye(3), Y_UP], ids=["Z up", "Y up"])
+def test_a_take_is_filled_on_its_own_shape_and_the_rest_is_kept(model, tmp_path, world):
+    source = save(tmp_path / "in.npz", demo.blocking(figures.WALK)[0], (1, 0), world)
+    subprocess.run(
+        ["motionfill", "fill", source, "--gap=0:45", "--body-model", model.parent, "-o", tmp_path / "out.npz"],
+        check=True,
+    )
+    before, after = np.load(source), np.load(tmp_path / "out.npz")
+    assert set(before) == set(after) and np.array_equal(before["poses"][:, 66:], after["poses"][:, 66:])
+    assert np.array_equal(before["poses"][[0, -1]], after["poses"][[0, -1]])
+    figures.assert_walks((joints_of(tmp_path / "out.npz", model) @ world)[:, skeleton.BALLS] / 1.1)
+
+
+def test_a_clean_take_stays(model, tmp_path, performance):
+    clean_bvh(save(tmp_path / "in.npz", performance), tmp_path / "out.npz", Options(body_model=model))
+    assert np.abs(joints_of(tmp_path / "out.npz", model) - performance.positions()).mean() < 0.01
+
+
+def test_a_stout_mesh_gives_wider_anchors_which_keep_further_from_a_wall(model, tmp_path, prior):
+    take = demo.blocking(figures.WALK)[0]
+    thin, stout = (amass.load(save(tmp_path / "in.npz", take, (0, beta)), model).radii for beta in (0, 2))
+    assert np.median(stout / thin) > 1.3 and np.median(abs(thin / capsules.RADII - 1)) < 0.15
+    request = figures.request(scenery=scenery_of([box((0.23, -0.8, 0), (1, -0.3, 2))]))
+    near, far = (
+        figures.filled(prior, replace(request, radii=radii)).positions()[15:30, :, 0].max() for radii in (thin, stout)
+    )
+    assert far < near - 0.005
+
+
+def test_what_is_missing_is_named(model, tmp_path):
+    source = save(tmp_path / "in.npz", demo.blocking(figures.WALK)[0])
+    np.savez(tmp_path / "other.npz", weights=np.zeros(3))
+    cases = [
+        (source, "out.npz", None, "--body-model"),
+        (source, "out.bvh", model, "own format"),
+        (source, "out.npz", source, "not an SMPL-X body"),
+    ]
+    for path, name, body, words in [*cases, (tmp_path / "other.npz", "out.npz", model, "not an AMASS take")]:
+        with pytest.raises(MotionFillError, match=words):
+            fill_bvh(path, tmp_path / name, [(0, 45)], body_model=body)
