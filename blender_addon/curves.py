@@ -68,7 +68,20 @@ def store(obj: bpy.types.Object, name: str, record: dict | None) -> None:
     if old := stored(obj, name):
         del action[old.name]
     if record:
+        record = record | {"bones": "\n".join(obj.data.bones.keys())}
         action[f"{name}_{getattr(obj.animation_data, 'action_slot_handle', 0)}"] = record
+
+
+def up_to_date(obj: bpy.types.Object, record: Any) -> dict[str, Any]:
+    """A record as a dictionary. Blender renames a bone in its curves, and this does so in the record's paths."""
+    found, now = record.to_dict(), obj.data.bones.keys()
+    then = found.get("bones", "").split("\n")
+    for old, new in zip(then, now, strict=True) if len(then) == len(now) and then != now else ():
+        if old not in now and new not in then:
+            before, after = (f'pose.bones["{bpy.utils.escape_identifier(name)}"]' for name in (old, new))
+            for row in (*found["curves"], *found.get("unkeyed", ())):
+                row["path"] = row["path"].replace(before, after, 1)
+    return found
 
 
 def container(obj: bpy.types.Object) -> Any:

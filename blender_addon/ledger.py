@@ -44,7 +44,7 @@ def read(obj: bpy.types.Object) -> Ledger:
         (row["path"], row["index"]): Entry(
             bool(row["created"]), row["resting"], *(np.frombuffer(row[name], dtype) for name, dtype in _ARRAYS.items())
         )
-        for row in (stored["curves"] if stored else ())
+        for row in (curves.up_to_date(obj, stored)["curves"] if stored else ())
     }
 
 

@@ -20,7 +20,7 @@ def _rows(obj: bpy.types.Object) -> list[dict[str, Any]]:
     stored = curves.stored(obj, NAME)
     if stored and stored["format"] != FORMAT:
         raise MotionFillError("This take was cleaned by a newer MotionFill. Update the add-on.")
-    return [row.to_dict() for row in stored["curves"]] if stored else []
+    return curves.up_to_date(obj, stored)["curves"] if stored else []
 
 
 def _within(keys: np.ndarray, first: float, last: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from . import curves, splice
+from . import armature, curves, splice
 from .curves import KEY, Address
 from .shared.errors import MotionFillError
 
@@ -107,6 +107,8 @@ def _swap(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict) -> b
 
 def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict, pose: Pose) -> None:
     """Play the edits in place of any preview that there is. `notes` join the record."""
+    if not {armature.bone_of(edit.address[0]) for edit in edits} <= {armature.OBJECT, *obj.pose.bones.keys()}:
+        raise MotionFillError("A bone has been renamed or removed since this was made. Discard it, and try again.")
     if record(obj):
         if _swap(obj, edits, notes):
             return
@@ -143,7 +145,7 @@ def show(obj: bpy.types.Object, edits: Sequence[splice.Edit], notes: dict, pose:
 
 def compare(obj: bpy.types.Object, pose: Pose) -> None:
     """Play the other of a cleanup's two sets of values."""
-    notes = record(obj).to_dict()
+    notes = curves.up_to_date(obj, record(obj))
     edits, report = [_edit(entry) for entry in notes.pop("curves")], notes["cleanup"]
     others = np.frombuffer(report["other"], "<f8").reshape(len(edits), -1)
     report |= {"before": not report["before"], "other": np.array([edit.values for edit in edits], "<f8").tobytes()}
@@ -183,7 +185,7 @@ def discard(obj: bpy.types.Object, pose: Pose) -> list[splice.Edit]:
         raise MotionFillError("There is no preview on the active armature. Click Fill Gap first.")
     if found["format"] > FORMAT:
         raise MotionFillError("This preview was saved by a newer MotionFill. Update the add-on.")
-    taken, existing, playing = found.to_dict(), curves.by_address(obj), []
+    taken, existing, playing = curves.up_to_date(obj, found), curves.by_address(obj), []
     curves.store(obj, NAME, None)
     for entry in (entry for entry in taken["curves"] if _address(entry) in existing):
         curve, edit, keys = existing[_address(entry)], _edit(entry), _keys(entry, "original")
@@ -211,7 +213,7 @@ def set_aside(obj: bpy.types.Object) -> Iterator[None]:
     if not record(obj):
         yield
         return
-    saved, existing, resting = record(obj).to_dict(), curves.by_address(obj), Pose()
+    saved, existing, resting = curves.up_to_date(obj, record(obj)), curves.by_address(obj), Pose()
     addresses = {_address(entry): entry["group"] for entry in saved["curves"]}
     shown = {address: curves.read(existing[address]) for address in addresses if address in existing}
     discard(obj, resting)

@@ -60,7 +60,7 @@ def _client(scheduler: str | None, workers: int) -> Iterator[Client]:
             stack.enter_context(
                 dask.config.set({f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")})
             )
-            several = {"processes": True, "security": True} if workers > 1 else {"processes": False}
+            several = {"processes": workers > 1, "security": True, "protocol": "tls"}
             local = {
                 "host": "127.0.0.1",
                 "dashboard_address": None,
