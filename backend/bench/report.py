@@ -265,8 +265,22 @@ def on_groups(job: Job) -> Iterator[str]:
 
 
 def on_speed(job: Job) -> Iterator[str]:
-    head = ["job", "candidates", "operator", "Python", "command"]
-    return _table(f"Seconds, on the {job.prior.mean.device.type.upper()}", head, speed.measure(job.prior))
+    decimals = {
+        "first": 2,
+        "warm": 2,
+        "Python": 2,
+        "command": 1,
+        "GB": 1,
+        "swap": 3,
+        "accept": 2,
+        "keys": 2,
+        "stall": 3,
+    }
+    rows = ([name, *_cells(found, decimals)] for name, found in speed.measure(job.prior))
+    yield from _table(f"Seconds, on the {job.prior.mean.device.type.upper()}", ["job", *decimals], rows)
+    yield f"\nEight samples in 1,000 steps take {speed.thousand_steps(job.prior):.1f} s."
+    yield f"The idle backend holds {speed.idle_gigabytes():.2f} GB."
+    yield "GFLOP/s: " + ", ".join(f"{name} {rate:.0f}" for name, rate in speed.gigaflops(job.prior).items())
 
 
 FEATURES = {

@@ -1,6 +1,5 @@
-"""The benchmark through the operator: error against Blender's own Bézier curves, and time."""
+"""The benchmark of error through the operator, against Blender's own Bézier curves."""
 
-import time
 from collections import defaultdict
 
 import bpy
@@ -29,7 +28,7 @@ def _cases(count: int, fps: int) -> list[tuple[str, np.ndarray, int, int]]:
     return [*cases, ("one key every 20 frames", blocking, 0, blocking[-1])] if len(blocking) > 1 else cases
 
 
-def errors(paths: list[str]) -> dict[str, list[float]]:
+def main(paths: list[str]) -> dict[str, list[float]]:
     """For each case, the mean joint error in cm of Bézier and of Fill Gap."""
     pooled = defaultdict(list)
     for path in paths:
@@ -46,23 +45,3 @@ def errors(paths: list[str]) -> dict[str, list[float]]:
             bpy.ops.motionfill.discard()
             pooled[name].append(100 * np.linalg.norm(both - truth[made, None], axis=-1).mean(-1))
     return {name: np.concatenate(values).mean(0).tolist() for name, values in pooled.items()}
-
-
-def seconds(path: str, jobs: list[tuple[list[int], int]]) -> list[list[float]]:
-    """For each list of key frames and number of candidates, the times of six fills."""
-    obj = takes.load(path)
-    points = takes.all_points(obj)
-    times: list[list[float]] = []
-    for frames, candidates in jobs:
-        takes.keep_only(obj, points, np.array(frames))
-        times.append([])
-        for _ in range(6):
-            began = time.perf_counter()
-            bpy.ops.motionfill.fill_gap(frame_start=frames[0], frame_end=frames[-1], candidates=candidates)
-            times[-1].append(time.perf_counter() - began)
-            bpy.ops.motionfill.discard()
-    return times
-
-
-def main(paths: list[str] | None = None, timed: str = "", jobs: list[tuple[list[int], int]] | None = None) -> object:
-    return errors(paths) if paths else seconds(timed, jobs or [])

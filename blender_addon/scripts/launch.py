@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -12,3 +13,4 @@ if __name__ == "__main__":
     bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     result = importlib.import_module(script).main(**json.loads(arguments))
     Path(answer).write_text(json.dumps(result), "utf-8")
+    os._exit(0)  # bpy can hang in its own exit code, once Rigify has run

@@ -44,9 +44,17 @@ def model(tmp_path_factory):
         for side in "lr"
     }
     np.savez_compressed(
-        path, v_template=cores + skin, shapedirs=shapes, posedirs=np.zeros((VERTICES, 3, 486), np.float16), f=np.zeros((4, 3), int),
-        J_regressor=np.eye(55, VERTICES), kintree_table=np.array([PARENTS, range(55)]), weights=np.eye(55)[np.zeros(VERTICES, int)],
-        lmk_faces_idx=np.zeros(51, int), lmk_bary_coords=np.full((51, 3), 1 / 3), **hands,
+        path,
+        v_template=cores + skin,
+        shapedirs=shapes,
+        posedirs=np.zeros((VERTICES, 3, 486), np.float16),
+        f=np.zeros((4, 3), int),
+        J_regressor=np.eye(55, VERTICES),
+        kintree_table=np.array([PARENTS, range(55)]),
+        weights=np.eye(55)[np.zeros(VERTICES, int)],
+        lmk_faces_idx=np.zeros(51, int),
+        lmk_bary_coords=np.full((51, 3), 1 / 3),
+        **hands,
     )
     return path
 
@@ -98,7 +106,9 @@ def test_a_stout_mesh_gives_wider_anchors_which_keep_further_from_a_wall(model, 
     take = demo.blocking(figures.WALK)[0]
     thin, stout = (amass.load(save(tmp_path / "in.npz", take, (0, beta)), model).radii for beta in (0, 2))
     assert np.median(stout / thin) > 1.3 and np.median(abs(thin / capsules.RADII - 1)) < 0.15
-    request = figures.request(scenery=scenery_of([box((0.26, -0.7, 0), (9, -0.4, 2)), box((-9, -0.7, 0), (-0.26, -0.4, 2))]))
+    request = figures.request(
+        scenery=scenery_of([box((0.26, -0.7, 0), (9, -0.4, 2)), box((-9, -0.7, 0), (-0.26, -0.4, 2))])
+    )
     near, far = (
         figures.filled(prior, replace(request, radii=radii)).positions()[..., 0].std(1).min() for radii in (thin, stout)
     )
