@@ -146,7 +146,7 @@ def read_take(
     protected[inside.start + (not open_ends[0]) : inside.stop - (not open_ends[1])] = False
     kept = dict.fromkeys(rigging.roles, np.ones(len(frames), bool)) | {one.control: one.keyed.any(1) for one in tracks}
     for control, role in rigging.roles.items():
-        protected[inside, [*role.joints, *[-1] * role.places]] |= kept[control][:, None]
+        protected[inside, [*role.joints, *[-1] * bool(role.places)]] |= kept[control][:, None]
     return Take(
         motion,
         fps,

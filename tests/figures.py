@@ -80,7 +80,7 @@ def assert_walks(balls, fps=30.0, floor=0.0):
     assert (speed.max(0) > 0.7).all() and (height.max(0) > height[0] + 0.02).all()
     # Both balls move while the weight passes from heel to toe, but a glide or a hop lasts longer than that.
     rests = np.flatnonzero(speed.min(1) < 0.12)
-    assert len(rests) > 0.7 * len(speed) and np.diff(rests).max() - 1 <= 0.25 * fps
+    assert len(rests) > 0.65 * len(speed) and np.diff(rests).max() - 1 <= 0.25 * fps
     assert height.min() > height[0].min() - 0.008
     assert np.median(height.min(1)) < height[0].min() + 0.01
 

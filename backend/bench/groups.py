@@ -78,10 +78,10 @@ def overlaps(motions: Collection[Motion]) -> bool:
 
 
 def shared_volume(motions: Collection[Motion]) -> float:
-    """In cm³, as a mean over every third frame, counted on a grid."""
+    """In cm³, as a mean over every sixth frame, counted on a grid."""
     total, sizes = 0, [skeleton.leg_length(one.offsets) / skeleton.LEG_LENGTH for one in motions]
     bodies = [
-        (capsules.MIX @ one[::3].positions(), size * capsules.RADII) for one, size in zip(motions, sizes, strict=True)
+        (capsules.MIX @ one[::6].positions(), size * capsules.RADII) for one, size in zip(motions, sizes, strict=True)
     ]
     for (a, ra), (b, rb) in combinations(bodies, 2):
         touching = np.linalg.norm(a[:, :, None] - b[:, None], axis=-1) < ra[:, None] + rb
@@ -136,39 +136,38 @@ def _pieces(motions: list[Motion]) -> np.ndarray:
     return variety.judged(one[a : a + length] for one in motions for a in range(0, len(one) - length + 1, 12))[0]
 
 
+def _partners(network: Pair, request: GroupRequest, method: str) -> list[Motion]:
+    if method == "capture":
+        return [request.motion]
+    request = replace(request, pivot=request.pivot[:0]) if method == "pivot hidden" else request
+    return perform(network, request, **({} if method == "optimised" else UNOPTIMISED)).candidates
+
+
 def pairs(network: Pair, found: list[Couple], count: int, reader: Reader, method: str) -> dict[str, float]:
-    """`method` is "capture", "optimised", "unoptimised" or "pivot hidden", which starts where the capture does."""
+    """`method` is "capture", "optimised", "unoptimised" or "pivot hidden".
+
+    Without a pivot the model must be told where to start. So for the error every method is, and for the rest only it.
+    """
     pooled, made, truths = defaultdict(list), list[Motion](), list[Motion]()
     for seed, couple in zip(range(count), cycle(found), strict=False):
-        request = replace(varied(couple, seed // len(found) + 2 * seed), candidates=2)
-        truth, pivot, asked = (
-            request.motion,
-            request.pivot,
-            replace(request, pivot=request.pivot[:0]) if "hidden" in method else request,
-        )
-        options = (
-            [truth]
-            if method == "capture"
-            else perform(network, asked, **({} if method == "optimised" else UNOPTIMISED)).candidates
-        )
-        motion, every = options[-1], np.ones(len(truth), bool)
+        request = varied(couple, seed // len(found) + 2 * seed)
+        truth, pivot, every = request.motion, request.pivot, np.ones(len(request.motion), bool)
+        options = _partners(network, replace(request, candidates=2), method)
+        (started,), motion = _partners(network, replace(request, started=True), method), options[-1]
         made, truths = [*made, motion], [*truths, truth]
         figures: dict[str, Any] = {
             "overlap": overlaps([motion, pivot]),
             "volume": shared_volume([motion, pivot]),
             "accuracy": reader(motion, pivot) == request.interaction,
+            "error": metrics.error(started.positions(), truth.positions(), every).mean(),
+            **metrics.feet(motion.positions(), every),
         }
-        figures |= {"error": metrics.error(motion.positions(), truth.positions(), every).mean()} | metrics.feet(
-            motion.positions(), every
-        )
-        figures |= (
-            {"spread": metrics.spread(np.stack([one.positions() for one in options]))} if len(options) > 1 else {}
-        )
+        if len(options) > 1:
+            figures["spread"] = metrics.spread(np.stack([one.positions() for one in options]))
         for name, value in figures.items():
             pooled[name].append(np.ravel(value))
-    return {name: float(np.concatenate(values).mean()) for name, values in pooled.items()} | {
-        "FID": metrics.fid(_pieces(made), _pieces(truths))
-    }
+    means = {name: float(np.concatenate(values).mean()) for name, values in pooled.items()}
+    return means | {"FID": max(metrics.fid(_pieces(made), _pieces(truths)), 0)}
 
 
 def handshakes(network: Pair, found: list[Couple], count: int, **ablation: Any) -> float:

@@ -228,7 +228,7 @@ def on_groups(job: Job) -> Iterator[str]:
 
     def crowds() -> Iterator[list[object]]:
         for (people, runs), (name, ablation) in product(
-            ((5, count // 2), (12, count // 10)), (("no", groups.UNOPTIMISED), ("yes", {}))
+            ((5, count // 2), (12, count // 16)), (("no", groups.UNOPTIMISED), ("yes", {}))
         ):
             made, times = zip(
                 *(

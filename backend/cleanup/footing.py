@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 
 from motionfill.body import Draft
 from motionfill.polish.feet import SWING_HEIGHT, slide
@@ -17,10 +17,11 @@ from motionfill.shared.skeleton import Motion
 
 STILL = 1e-4  # m; a root that moves less along an axis was never captured
 HONEST_SLIDE = (0.013, 0.024)  # m/s; planted feet in good capture creep no faster than the first
-HONEST_HEIGHT = (0.016, 0.03)  # m off the floor, likewise
+HONEST_HEIGHT = (0.02, 0.034)  # m off the floor, likewise
 STEP_HEIGHT = 0.11  # m; in good capture a foot that rests higher is on something
 CONTACT_ODDS = (0.6, 0.95)  # from free to held
 PACE_SLIDE, NOISE_SLIDE = 0.06, 1.2  # m/s of seeming drift, for each m/s of travel and each metre of noise
+UPRIGHT = (0.35, 0.55)  # m from the feet up to the pelvis; lower, something else bears the body
 POOR = (0.003, 0.007)  # m of mean noise, past which a foot that skates is taken for an error
 SKATING = (0.25, 0.45)  # m/s
 LOWEST_BALL = 0.006  # m
@@ -28,11 +29,13 @@ WANDER_SECONDS = 20.0  # over which the root returns to where it was captured, s
 
 
 def floor_height(motion: Motion) -> float:
-    """The height of a planted ball, from where the lower foot mostly is while it is slow."""
+    """The height of a planted ball, from where the lower foot mostly is while it is slow and bears the body."""
     balls = blurred(motion.positions()[:, skeleton.BALLS].reshape(-1, 6), 1.5).reshape(-1, 2, 3)
     lower = np.arange(len(balls)), balls[..., 2].argmin(1)
     heights, speed = balls[lower][:, 2], np.linalg.norm(np.gradient(balls, axis=0), axis=-1)[lower]
-    heights = heights[speed <= max(np.quantile(speed, 0.25), 0.3 / skeleton.FPS)]
+    if (upright := motion.root[:, 2] - heights > UPRIGHT[1]).sum() < min(10, len(motion)):  # it sits, lies or swims
+        return float(np.quantile(blurred(motion.positions()[..., 2], 1.5).min(1), 0.05))
+    heights = heights[upright & (speed <= max(np.quantile(speed[upright], 0.25), 0.3 / skeleton.FPS))]
     return float(np.median(heights[heights <= np.quantile(heights, 0.15) + STEP_HEIGHT]))
 
 
@@ -68,7 +71,10 @@ def _drift(feet: np.ndarray, firm: np.ndarray, honest: np.ndarray, fixed: np.nda
         weights = firm / (1 + (np.linalg.norm(velocity - drift[:, None], axis=-1) / tolerance) ** 4)
         mean = (weights[..., None] * velocity).sum(1) / (weights.sum(1, keepdims=True) + 1e-6)
         drift = _local_mean(mean, weights.max(1), 12)
-    sliding = smoothstep(gaussian_filter1d(np.linalg.norm(drift, axis=-1) - honest, 50), *HONEST_SLIDE)
+    # Drift moves every point, where a shuffle leaves one still.
+    stillest = median_filter(np.linalg.norm(velocity, axis=-1).min(1), 25, mode="reflect")
+    creep = np.minimum(np.linalg.norm(drift, axis=-1), 1.3 * stillest)
+    sliding = smoothstep(gaussian_filter1d(creep - honest, 50), *HONEST_SLIDE)
     anchored = fixed if fixed.any() else np.arange(len(fixed)) == 0
     steps = -(drift * sliding[:, None])[1:] / skeleton.FPS
     return solve(anchored, 2, Wish(0, 1 / (WANDER_SECONDS * skeleton.FPS) ** 2), Wish(1, 1, steps)), sliding
@@ -108,12 +114,13 @@ def planted(draft: Draft, noise: np.ndarray, fixed: np.ndarray) -> tuple[Motion,
     polish plans steps and lifts swings; here the steps are the performer's, and only contacts that are sure are held.
     """
     motion, loose, firm = draft.motion, np.zeros_like(fixed), smoothstep(draft.contacts, *CONTACT_ODDS)
+    upright = smoothstep(motion.root[:, 2:] - draft.ankles[..., 2].min(1, keepdims=True), *UPRIGHT)
     toes = rot.rotate(motion.rotations[:, skeleton.ANKLES], motion.offsets[skeleton.BALLS])
     feet = np.concatenate([draft.ankles, draft.ankles + toes], 1)
     pace = np.linalg.norm(np.gradient(blurred(motion.root[:, :2], 5), axis=0), axis=-1) * skeleton.FPS
     (drift, sliding), (lift, off) = (
-        _drift(feet, firm, PACE_SLIDE * pace + NOISE_SLIDE * noise, fixed),
-        _lift(feet, firm, fixed),
+        _drift(feet, firm * upright, PACE_SLIDE * pace + NOISE_SLIDE * noise, fixed),
+        _lift(feet, firm * upright, fixed),
     )
     shift = np.hstack([drift, lift])
     motion, ankles = Motion(motion.offsets, motion.root + shift, motion.rotations.copy()), draft.ankles + shift[:, None]

@@ -20,6 +20,7 @@ ALLOWANCE_FRAMES = 14  # over which the depth of a key, as on a seat, stops bein
 FARTHEST_LEAN = 0.3  # m
 SINKING, STOOPING = 0.5, 1.6  # m that the hips drop, and radians that the back bends, for each metre of ducking
 _UPPER = np.isin(capsules.OWNERS, [skeleton.CHEST, skeleton.HEAD, *skeleton.SHOULDERS])
+_BELOW_KNEE = np.isin(capsules.OWNERS, skeleton.ANKLES + skeleton.BALLS)
 _TRUNK = _UPPER | np.isin(capsules.OWNERS, skeleton.KNEES)
 
 
@@ -83,14 +84,19 @@ def _away(pushes: np.ndarray, fixed: np.ndarray, stiffness: float, *more: Wish) 
 
 def clear(motion: Motion, inside: Inside, keys: np.ndarray, fixed: np.ndarray) -> Motion:
     """`keys` (T,) are the animator's poses. They are among the `fixed` frames, which do not move."""
-    given, allowed = motion, None
-    for _ in range(ROUNDS):
+    given, allowed, best = motion, None, (np.inf, motion)
+    for done in range(ROUNDS + 1):
         joints = motion.positions()
         centres = capsules.MIX @ joints
-        depths, out = inside(centres)
+        depths, out = map(np.array, inside(centres))
+        # A leg that grazes a step's edge seems to have its foot behind the riser. Lifting it is right either way.
+        buried = _BELOW_KNEE & (depths > capsules.RADII)
+        depths, out[buried] = np.where(buried, capsules.RADII, depths), (0, 0, 1)
         allowed = np.maximum(allowance(depths, keys), TOUCHING) if allowed is None else allowed
         excess = (depths - allowed) * ~fixed[:, None]
-        if excess.max() < 0.003:
+        # Among edges, as on stairs, a push out of one face can lead into another.
+        best = min(best, ((excess.clip(0) ** 2).sum(), motion), key=lambda pair: pair[0])
+        if excess.max() < 0.003 or done == ROUNDS:
             break
         pushes = np.where(excess > 0, excess.clip(0, 0.12) + 0.008, 0)[..., None] * out
         shift = _away(pushes[:, _TRUNK], fixed, 200) if pushes[:, _TRUNK].any() else np.zeros(3)
@@ -115,4 +121,4 @@ def clear(motion: Motion, inside: Inside, keys: np.ndarray, fixed: np.ndarray) -
                 swung = motion.positions()[:, limb.end]
                 along = rot.unit(swung - joints[:, limb.top])  # what a swing cannot do, the elbow does
                 reach(motion, limb, swung + along * rot.dot(along, wrist - joints[:, limb.end]).clip(max=0), fixed)
-    return motion
+    return best[1]

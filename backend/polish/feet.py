@@ -49,6 +49,13 @@ def slide(ankle: np.ndarray, ball: np.ndarray, planted: np.ndarray, fixed: np.nd
     return solve(fixed, 2, *_supple(fixed), *holds)
 
 
+def _steady(motion: Motion, side: int, planted: np.ndarray, fixed: np.ndarray) -> None:
+    """In place, stop a foot from rocking while both its heel and its ball are planted (T, 2)."""
+    foot = motion.rotations[:, skeleton.ANKLES[side]]
+    still = Wish(1, GRIP / 2 * _steps(planted).min(1) ** 2, rot.to_rotvec(foot[:-1] @ rot.transpose(foot[1:])))
+    foot[:] = rot.from_rotvec(solve(fixed, 3, *_supple(fixed), still)) @ foot
+
+
 def _ground(heights: np.ndarray, standing: np.ndarray, fixed: np.ndarray, floor: float) -> np.ndarray:
     """The level (T,) at which a point of the sole rests: the floor, give or take what the keys say."""
     above = heights - floor
@@ -92,17 +99,19 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
 
 
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:
-    motion, ankles, planted = draft.motion, draft.ankles.copy(), find_contacts(draft, job.known)
+    motion, ankles, planted = (
+        draft.motion[np.arange(len(draft.motion))],
+        draft.ankles.copy(),
+        find_contacts(draft, job.known),
+    )
     raised = motion.positions()[:, skeleton.BALLS, 2] > job.planted_height + KEYED_ON_FLOOR[0]
     stepped = (raised & (planted[:, 1] > 0.3))[job.known].any() or (job.known.any() and raised[job.known].all())
     floor = Floor(job.planted_height, STEPPED_PULL if stepped else FLAT_PULL)
     for side in range(2):
+        fixed = leg_keyed(job, side) | job.pinned[:, LEGS[side].end]
+        _steady(motion, side, planted[..., side], fixed | job.keyed[:, LEGS[side].end])
         foot, offset = motion.rotations[:, skeleton.ANKLES[side]], motion.offsets[skeleton.BALLS[side]]
-        ball, heel, fixed = (
-            foot @ offset,
-            foot @ (offset * (0, 0, 1)),
-            leg_keyed(job, side) | job.pinned[:, LEGS[side].end],
-        )
+        ball, heel = foot @ offset, foot @ (offset * (0, 0, 1))
         ankle, own, other = ankles[:, side], planted[..., side], planted[:, 1, 1 - side]
         ankle[:, :2] += slide(ankle, ankle + ball, own, fixed)
         ankle[:, 2:] += _rise(ankle + ball, ankle + heel, own, other, fixed, floor)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import binary_closing
+from scipy.ndimage import binary_closing, maximum_filter1d
 
 from motionfill.polish.limbs import LEGS, lower_pelvis, reach
 from motionfill.polish.solver import Wish, solve, solve_above
@@ -52,9 +52,17 @@ def shaped(motion: Motion, relief: Relief, sign: int, stance: np.ndarray) -> Mot
     return motion
 
 
-def _treads(surface: Surface, points: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The height and normal under points (..., 2 or 3), near `level`, which stands in where there is no tread."""
-    probes = np.concatenate([points[..., :2], np.broadcast_to(level + STRIDE_REACH, points.shape[:-1])[..., None]], -1)
+def _treads(
+    surface: Surface, points: np.ndarray, level: np.ndarray, top: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The height and normal under points (..., 2 or 3), near `level` or up to `top`. With no tread, `level`."""
+    probes = np.concatenate(
+        [
+            points[..., :2],
+            np.broadcast_to((level if top is None else top) + STRIDE_REACH, points.shape[:-1])[..., None],
+        ],
+        -1,
+    )
     heights, normals = surface.support(probes)
     found = heights > level - STRIDE_REACH
     return np.where(found, heights, level), np.where(found[..., None], normals, _UP)
@@ -132,14 +140,16 @@ def on_terrain(
         outline = joints[:, ball, None] + (outline - joints[:, ball, None]) @ rot.transpose(
             rot.from_rotvec(feet[:, side, 3:])
         )
-        under = _treads(surface, outline + feet[:, side, None, :3], feet[:, side, 2:3])[0]
+        under = _treads(
+            surface, outline + feet[:, side, None, :3], level[:, None], maximum_filter1d(feet[:, side, 2:3], 21, axis=0)
+        )[0]
         least = (
             under + sole - np.maximum(outline[..., 2], joints[:, ball, None, 2].clip(max=skeleton.BALL_HEIGHT))
         ).max(1)
         least = least.clip(under[:, 2] + thicker, under.max(1) + thicker + 0.05)
         least = np.where(held | keyed, -1e3, least)
         heights = Wish(0, wishes[0].weight, steps[:, 2:3]), *wishes[1:]
-        feet[:, side, 2:3] = solve_above(least[:, None], 300, loose, *heights)
+        feet[:, side, 2:3] = solve_above(least[:, None], 1000, loose, *heights)
     aim = np.column_stack([feet[..., :2].mean(1), _pelvis_level(feet[..., 2])])
     pelvis = solve(loose, 3, Wish(0, 1, aim), Wish(0, 1e4 * placed, keys.pelvis), Wish(2, 80))
     return shaped(motion, Relief(pelvis, feet[..., :3], feet[..., 3:]), 1, stance * ~placed[:, None])

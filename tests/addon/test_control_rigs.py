@@ -94,9 +94,10 @@ def test_a_library_override_fills(addon, tmp_path):
     bpy.context.scene.render.fps = 30
     with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, linked):
         linked.objects = ["Hero"]
-    obj = bpy.context.view_layer.objects.active = linked.objects[0].override_hierarchy_create(
-        bpy.context.scene, bpy.context.view_layer, do_fully_editable=True
-    )
+    bpy.context.collection.objects.link(linked.objects[0])
+    obj = linked.objects[0].override_hierarchy_create(bpy.context.scene, bpy.context.view_layer, do_fully_editable=True)
+    bpy.context.view_layer.update()
+    bpy.context.view_layer.objects.active = obj
     with pytest.raises(RuntimeError, match="Make it local"):
         fill()
     obj.animation_data.action = obj.animation_data.action.copy()
