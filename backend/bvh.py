@@ -56,10 +56,8 @@ class Bvh:
 
     def retimed(self, fps: float, count: int) -> "Bvh":
         """Cut short, or with its last frame held, and at another rate."""
-        rows, start = (
-            np.arange(count).clip(max=len(self.rows) - 1),
-            max(i for i, line in enumerate(self.header[:-1]) if line.strip()),
-        )
+        rows = np.arange(count).clip(max=len(self.rows) - 1)
+        start = max(i for i, line in enumerate(self.header[:-1]) if line.strip())
         header = [*self.header[:start], f"Frames: {count}", f"Frame Time: {1 / fps:.8f}"]
         return Bvh(header, [self.rows[row] for row in rows], self.joints, fps, self.values[rows])
 

@@ -25,10 +25,8 @@ def load_take(path: Path, body_model: Path | None = None) -> bvh.Bvh:
 
 def list_files(folder: Path, body_model: Path | None, leaving: Path | None = None) -> list[Path]:
     """The takes in a tree, but for those under `leaving`. With a body model, .npz files count too."""
-    suffixes, skipped = (
-        (".bvh", ".npz")[: 1 + bool(body_model)],
-        [path.resolve() for path in (leaving, body_model) if path],
-    )
+    suffixes = (".bvh", ".npz")[: 1 + bool(body_model)]
+    skipped = [path.resolve() for path in (leaving, body_model) if path]
     inputs = (
         path
         for path in folder.rglob("*")
@@ -114,10 +112,8 @@ class Character:
         """`values`, with the body doing `motion` in every frame."""
         values = np.vstack([values[:1], values])  # each chunk is spelled on from the row before it
         for start in range(0, len(motion), CHUNK):
-            part, rows = (
-                values[start : start + CHUNK + 1],
-                np.arange(start - 1, min(start + CHUNK, len(motion))).clip(0),
-            )
+            part = values[start : start + CHUNK + 1]
+            rows = np.arange(start - 1, min(start + CHUNK, len(motion))).clip(0)
             basis = self.basis(part)
             posing = binding.to_posing(motion[rows], self.poses(basis), self.followers, self.mover)
             self.write(part, np.arange(len(part)) == 0, basis, posing)

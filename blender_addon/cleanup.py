@@ -68,10 +68,8 @@ class Cleanup(Job, bpy.types.Operator):
         request = CleanRequest(take.fps, take.motion, take.protected, take.binding.clearance, self.strength, *floor)
         if self.on_scene:
             sent = read_scenery(obj, take.motion.root, take.binding.size)
-            request, take = (
-                replace(request, scenery=sent.scenery),
-                replace(take, warnings=take.warnings + sent.warnings),
-            )
+            request = replace(request, scenery=sent.scenery)
+            take = replace(take, warnings=take.warnings + sent.warnings)
         return (yield Step(request, lambda result: Cleaned(take, result), False))
 
     def present(self, obj: bpy.types.Object, outcome: Cleaned) -> list[str]:

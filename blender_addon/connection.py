@@ -35,10 +35,8 @@ class Backend:
         if not self.launch or self.launch.asked != asked or self.launch.fault():
             self.stop()
             self.launch = links.Launch(asked) if asked[0] else links.Remote(asked)
-        self.scenery, self._patience = (
-            request.scenery,
-            PATIENCE if self.launch.socket and asked[0] else self.launch.FIRST_WORD,
-        )
+        self.scenery = request.scenery
+        self._patience = PATIENCE if self.launch.socket and asked[0] else self.launch.FIRST_WORD
         self.request, self.progress, self._job, self._heard = request, None, next(self._jobs), time.monotonic()
 
     def _send(self, carried: Request | Mesh) -> None:

@@ -21,10 +21,8 @@ def _tail(joint: int) -> np.ndarray:
 
 def armature(size: float) -> bpy.types.Object:
     """In the active collection. Bones can be made only in Edit Mode, which takes in every selected armature."""
-    obj, objects = (
-        bpy.data.objects.new("Mannequin", bpy.data.armatures.new("Mannequin")),
-        bpy.context.view_layer.objects,
-    )
+    obj = bpy.data.objects.new("Mannequin", bpy.data.armatures.new("Mannequin"))
+    objects = bpy.context.view_layer.objects
     active, selected = objects.active, list(objects.selected)
     bpy.context.collection.objects.link(obj)
     for other in selected:

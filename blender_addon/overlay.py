@@ -31,10 +31,8 @@ def lines(offer: Offer, frame: float, span: int, trails: bool, ghosts: bool) -> 
     for slot in offer.slots if span < 0 else offer.slots[span : span + 1]:
         frames = gap.request.frames[slot.span.rows]
         for index, option in enumerate(slot.options):
-            motion, picked = (
-                replace(option.motion, root=option.motion.root - gap.drift[slot.span.rows]),
-                index == slot.pick,
-            )
+            motion = replace(option.motion, root=option.motion.root - gap.drift[slot.span.rows])
+            picked = index == slot.pick
             if trails and (picked or span >= 0 or frames[0] <= frame <= frames[-1]):
                 points = motion.positions()[:, _TRAILED if picked else _TRAILED[:1]] * gap.mirror
                 yield (

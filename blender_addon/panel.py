@@ -142,11 +142,9 @@ class Set(_Part, bpy.types.Panel):
     bl_label = "Scene"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, settings, character = (
-            self.layout,
-            context.scene.motionfill,
-            context.view_layer.objects.active.motionfill,
-        )
+        layout = self.layout
+        settings = context.scene.motionfill
+        character = context.view_layer.objects.active.motionfill
         layout.row().prop(settings, "scenery", expand=True)
         if settings.scenery == "COLLECTION":
             layout.prop(settings, "collection", text="")

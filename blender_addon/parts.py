@@ -65,11 +65,9 @@ def _read(
     aimed: bool,
     hidden: Sequence[bpy.types.Object] = (),
 ) -> Part:
-    take, frames, mirror = (
-        read_take(obj, read_character(obj), stretch, root_motion="FOLLOW"),
-        stretch.every,
-        armature.mirror(obj),
-    )
+    take = read_take(obj, read_character(obj), stretch, root_motion="FOLLOW")
+    frames = stretch.every
+    mirror = armature.mirror(obj)
     size, seen = take.binding.size, crowd.read_motion(pivot, frames)[0] if pivot and pivot not in hidden else None
     seen = (
         seen.mirrored() if seen and pivot and pivot.matrix_world.is_negative != obj.matrix_world.is_negative else seen

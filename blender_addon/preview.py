@@ -52,11 +52,9 @@ def _layout(edit: splice.Edit) -> dict[str, bytes]:
 def _edit(entry: Any) -> splice.Edit:
     times, sign, offset = np.frombuffer(entry["respelling"], "<f8").reshape(3, -1)
     if "final" in entry:  # format 1
-        values, stretches, drops = (
-            np.interp(times, *_keys(entry, "final")["co"].T),
-            times[None, [0, -1]],
-            np.zeros((0, 2)),
-        )
+        values = np.interp(times, *_keys(entry, "final")["co"].T)
+        stretches = times[None, [0, -1]]
+        drops = np.zeros((0, 2))
     else:
         values = np.frombuffer(entry["values"], "<f8")
         stretches, drops = (np.frombuffer(entry[name], "<f8").reshape(-1, 2) for name in ("stretches", "drops"))

@@ -69,10 +69,8 @@ def read_mesh(evaluated: bpy.types.Object) -> Mesh | None:
     if not mesh or not mesh.polygons:
         return None
     check_faces(len(mesh.polygons))
-    vertices, triangles = (
-        np.empty((len(mesh.vertices), 3), np.float32),
-        np.empty(3 * len(mesh.loop_triangles), np.int32),
-    )
+    vertices = np.empty((len(mesh.vertices), 3), np.float32)
+    triangles = np.empty(3 * len(mesh.loop_triangles), np.int32)
     mesh.attributes["position"].data.foreach_get("vector", vertices.ravel())
     mesh.loop_triangles.foreach_get("loops", triangles)
     corners = np.empty(len(mesh.loops), np.int32)

@@ -111,10 +111,8 @@ def short_of(rigging: Rigging, binding: Binding, frames: np.ndarray, misses: np.
 
 
 def unreached(offer: Offer) -> list[str]:
-    gap, found = (
-        offer.gap,
-        [(slot, slot.picked.posed.misses) for slot in offer.slots if slot.picked and slot.picked.posed],
-    )
+    gap = offer.gap
+    found = [(slot, slot.picked.posed.misses) for slot in offer.slots if slot.picked and slot.picked.posed]
     slot, misses = max(found, key=lambda pair: pair[1].max(), default=(None, np.zeros((1, 1))))
     return short_of(gap.rigging, gap.binding, gap.request.frames[slot.span.rows], misses) if slot else []
 

@@ -181,11 +181,9 @@ def _track_edits(take: Take, track: Track, wanted: np.ndarray, times: np.ndarray
 
 def take_edits(obj: bpy.types.Object, take: Take, motion: Motion) -> tuple[list[Edit], list[np.ndarray], np.ndarray]:
     """The edits, each one's values before, and how far the rig misses the motion (T, 22)."""
-    rigging, motion, guide = (
-        take.rigging,
-        motion[take.inside],
-        take.guide[np.arange(len(take.guide.frames))[take.inside]],
-    )
+    rigging = take.rigging
+    motion = motion[take.inside]
+    guide = take.guide[np.arange(len(take.guide.frames))[take.inside]]
     way, carried = travel(motion.root, take.fps), {}
     if take.carrier:
         own = guide.poses.world[:, rigging.rig.names.index(take.carrier.bone), :3, 3]

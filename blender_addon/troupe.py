@@ -146,10 +146,8 @@ def accept(obj: bpy.types.Object, tolerance: float | None) -> None:
     for member in members:
         group = preview.record(member)["group"].to_dict()
         accepting.accept(member, tolerance)
-        member.motionfill.partner, member.motionfill.interaction = (
-            bpy.data.objects.get(group["partner"]),
-            group["interaction"],
-        )
+        member.motionfill.partner = bpy.data.objects.get(group["partner"])
+        member.motionfill.interaction = group["interaction"]
 
 
 def discard(obj: bpy.types.Object) -> None:

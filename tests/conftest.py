@@ -35,10 +35,8 @@ def performance(prior):
 
 @pytest.fixture(scope="session")
 def addon_zip(tmp_path_factory):
-    folder, name = (
-        tmp_path_factory.mktemp("dist"),
-        "blender-5.1-up" if sys.version_info >= (3, 13) else "blender-4.2-5.0",
-    )
+    folder = tmp_path_factory.mktemp("dist")
+    name = "blender-5.1-up" if sys.version_info >= (3, 13) else "blender-4.2-5.0"
     subprocess.run([sys.executable, ROOT / "build_addon.py", "--only", name, "--output", folder], check=True)
     return next(folder.glob("*.zip"))
 

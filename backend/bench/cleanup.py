@@ -25,10 +25,8 @@ FAST = 4.0  # m/s; a hand or foot that peaks above this is striking, kicking or 
 
 def stuttering(motion: Motion, rng: np.random.Generator) -> Motion:
     """Frames stamped at the wrong times, and angles rounded to a coarse step. Training has neither."""
-    times, step = (
-        (np.arange(len(motion)) + rng.uniform(-0.9, 0.9, len(motion))).clip(0, len(motion) - 1),
-        np.radians(rng.uniform(3, 7)),
-    )
+    times = (np.arange(len(motion)) + rng.uniform(-0.9, 0.9, len(motion))).clip(0, len(motion) - 1)
+    step = np.radians(rng.uniform(3, 7))
     rows, local = times.astype(int).clip(max=len(motion) - 2), motion.local_rotations()
     share = (times - rows)[:, None]
     angles = rot.to_euler(rot.slerp(local[rows], local[rows + 1], share), "ZXY")

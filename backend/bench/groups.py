@@ -203,20 +203,16 @@ def constrained(network: Pair, found: list[Couple], count: int, used: Collection
     broken = defaultdict(list)
     for seed, couple in zip(range(count), cycle(found), strict=False):
         rng, request = np.random.default_rng(seed), varied(couple, seed)
-        place, last = (
-            request.pivot.root[-1, :2] + rng.uniform(1, 2) * rot.unit(rng.normal(size=2)),
-            np.arange(len(request.pivot)),
-        )
+        place = request.pivot.root[-1, :2] + rng.uniform(1, 2) * rot.unit(rng.normal(size=2))
+        last = np.arange(len(request.pivot))
         (x0, y0), (x1, y1) = place - rng.uniform(0.4, 1.5, 2), place + rng.uniform(0.4, 1.5, 2)
         region, last = np.array([[(x0, y0), (x1, y0), (x0, y1)], [(x1, y0), (x0, y1), (x1, y1)]]), last == last[-1]
         sights = request.sights + place + 3 * rot.unit(rng.normal(size=2))
         request = replace(
             request, places=request.places + place, placed=last, region=region, sights=sights, facing=last
         )
-        motion, company = (
-            perform(network, request, used=used, schedule=Schedule() if used else Schedule(0, 0)).candidates[0],
-            Company.of(request),
-        )
+        motion = perform(network, request, used=used, schedule=Schedule() if used else Schedule(0, 0)).candidates[0]
+        company = Company.of(request)
         found_misses = misses(company, replace(motion, root=motion.root - company.origin).scaled(1 / company.size))
         for name in ("position", "region", "orientation"):
             broken[name].append(found_misses[name] * (1 if name == "orientation" else company.size) > MISSED[name])
@@ -226,10 +222,8 @@ def constrained(network: Pair, found: list[Couple], count: int, used: Collection
 
 def extended(network: Pair, seed: int) -> tuple[float, float]:
     """Jerk at the seams of a pair carried on for 60 s, 4 s at a time with a new prompt each, and jerk elsewhere."""
-    ensemble, new = (
-        Ensemble(network, skeleton.FPS, {}, Scenery(), 100 * seed),
-        standing(skeleton.TYPICAL_OFFSETS, np.zeros(2), 0),
-    )
+    ensemble = Ensemble(network, skeleton.FPS, {}, Scenery(), 100 * seed)
+    new = standing(skeleton.TYPICAL_OFFSETS, np.zeros(2), 0)
     for stretch, name in zip(range(16), cycle(ROUND), strict=False):
         known = INTERACTIONS[NAMES.index(name)]
         for who, doing, partner in (("a", known.counterpart, "b" * (known.family != "alongside")), ("b", name, "a")):

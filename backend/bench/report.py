@@ -204,11 +204,9 @@ def on_cleanup(job: Job) -> Iterator[str]:
 def on_groups(job: Job) -> Iterator[str]:
     if not job.data:
         raise MotionFillError("This benchmark needs captured pairs. Name their folder as DATA.")
-    network, count, found = (
-        shipped_pair(job.prior.mean.device),
-        job.windows or 100,
-        groups.couples(list_takes(job.data, job.split)),
-    )
+    network = shipped_pair(job.prior.mean.device)
+    count = job.windows or 100
+    found = groups.couples(list_takes(job.data, job.split))
     reader = groups.Reader(list_takes(job.data, "train"))
     decimals = {
         "overlap": 3,

@@ -75,11 +75,9 @@ def _meet(motion: Motion, given: Motion, protected: np.ndarray, fps: float) -> M
 def _figures(motion: Motion, fps: float, ground: np.ndarray) -> list[float]:
     """`ground` (T, 2) is the height under each foot."""
     rows = np.arange(0, len(motion), max(round(fps / skeleton.FPS), 1))
-    joints, made, rate = (
-        motion[rows].positions(),
-        np.ones(len(rows), bool),
-        fps / (rows[1] if len(rows) > 1 else 1) / skeleton.FPS,
-    )
+    joints = motion[rows].positions()
+    made = np.ones(len(rows), bool)
+    rate = fps / (rows[1] if len(rows) > 1 else 1) / skeleton.FPS
     jerk = metrics.jerk(joints, made).mean() * rate**3 if len(rows) > 3 else 0
     joints[:, skeleton.BALLS, 2] -= ground[rows]
     skating = metrics.feet(joints * (rate, rate, 1), made)["skating"].mean() if len(rows) > 1 else 0
@@ -109,10 +107,8 @@ def clean(
 
     trusted, firmness = (captured if keyed is None else keyed) & ~lost, 30 ** max(strength - 1, 0)
     found = restored(shipped_cleaner(prior.mean.device), rooted, trusted, firmness, release, part(progress, 0, 0.7))
-    draft, noise = (
-        found.draft,
-        np.where(trusted[:, None], found.noise, np.maximum(found.noise, GOOD[1] * captured[:, None])),
-    )
+    draft = found.draft
+    noise = np.where(trusted[:, None], found.noise, np.maximum(found.noise, GOOD[1] * captured[:, None]))
     if lost.any():
         whole = damage.regenerated(prior, draft.motion, lost)
         contacts = np.where(lost[:, None], np.tile(terrain.stances(whole), 2), draft.contacts)

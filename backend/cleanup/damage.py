@@ -47,10 +47,8 @@ def regenerated(prior: Prior, motion: Motion, lost: np.ndarray) -> Motion:
             rows = slice(max(start - CONTEXT, 0), stop + CONTEXT)
             known = ~np.isin(np.arange(len(motion))[rows], range(start, stop))
             blank = interpolate(motion[rows], known)
-            heading, floor = (
-                guess_heading(blank, known, skeleton.FPS),
-                blank[known].positions()[:, skeleton.BALLS, 2].min(1),
-            )
+            heading = guess_heading(blank, known, skeleton.FPS)
+            floor = blank[known].positions()[:, skeleton.BALLS, 2].min(1)
             request = FillRequest.from_poses(np.arange(len(known), dtype=float), skeleton.FPS, blank, known, heading, 0)
             made = fill(prior, replace(request, planted_height=float(np.median(floor)))).candidates[0]
             motion.root[rows], motion.rotations[rows] = made.root, made.rotations

@@ -118,10 +118,8 @@ def planted(draft: Draft, noise: np.ndarray, fixed: np.ndarray) -> tuple[Motion,
     toes = rot.rotate(motion.rotations[:, skeleton.ANKLES], motion.offsets[skeleton.BALLS])
     feet = np.concatenate([draft.ankles, draft.ankles + toes], 1)
     pace = np.linalg.norm(np.gradient(blurred(motion.root[:, :2], 5), axis=0), axis=-1) * skeleton.FPS
-    (drift, sliding), (lift, off) = (
-        _drift(feet, firm * upright, PACE_SLIDE * pace + NOISE_SLIDE * noise, fixed),
-        _lift(feet, firm * upright, fixed),
-    )
+    drift, sliding = _drift(feet, firm * upright, PACE_SLIDE * pace + NOISE_SLIDE * noise, fixed)
+    lift, off = _lift(feet, firm * upright, fixed)
     shift = np.hstack([drift, lift])
     motion, ankles = Motion(motion.offsets, motion.root + shift, motion.rotations.copy()), draft.ankles + shift[:, None]
     poor = smoothstep(noise, *POOR)[:, None]

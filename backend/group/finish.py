@@ -63,10 +63,8 @@ def finished(
     """`seams` are the last frames that each later window was shown."""
     features, contacts = np.split(sample, [ft.CHANNELS], 1)
     past = np.arange(len(sample)) < pair.HISTORY * bool(company.request.history)
-    draft, frames = (
-        company.body.decode(_grounded(_smoothed(features, past, seams), contacts, past), contacts),
-        np.arange(len(sample), dtype=float),
-    )
+    draft = company.body.decode(_grounded(_smoothed(features, past, seams), contacts, past), contacts)
+    frames = np.arange(len(sample), dtype=float)
     job = FillRequest.from_poses(
         frames, skeleton.FPS, company.own[: len(sample)], past, features[:, 2], skeleton.BALL_HEIGHT
     )

@@ -65,10 +65,8 @@ def _waypoints(
     seen, interaction = (
         torch.full((count,), value, device=pivot.device) for value in (window.seen, window.interaction)
     )
-    tokens, given = (
-        planner.embed(pivot, seen, interaction, pair.path_state(given, pivot), known),
-        given[:, :: pair.EVERY, :3],
-    )
+    tokens = planner.embed(pivot, seen, interaction, pair.path_state(given, pivot), known)
+    given = given[:, :: pair.EVERY, :3]
     between = CubicSpline(np.arange(steps) * pair.EVERY, np.eye(steps), bc_type="natural")(np.arange(length))
     between = torch.from_numpy(between).to(pivot)
     white = torch.randn(count, steps, 4, generator=generator).to(pivot)

@@ -65,19 +65,13 @@ class Penalties:
         wanted = frames[0] + np.flatnonzero(company.placed[frames[0] :])
         self.slack = tensor((wanted - frames[-1]).clip(0) * STROLL / skeleton.FPS)
         self.place_rows, self.places = wanted.clip(max=frames[-1]) - frames[0], tensor(company.places[wanted])
-        self.sight_rows, self.sights = (
-            np.flatnonzero(company.facing[frames]),
-            tensor(company.sights[frames][company.facing[frames]]),
-        )
-        self.hand_rows, self.hand = (
-            np.flatnonzero(company.touching[frames]),
-            tensor(company.hand[frames][company.touching[frames]]),
-        )
-        self.mix, self.radii, self.probes = (
-            tensor(capsules.MIX[_SOLID]),
-            tensor(capsules.RADII[_SOLID]),
-            tensor(np.outer(PROBES, (0, 0, 1))),
-        )
+        self.sight_rows = np.flatnonzero(company.facing[frames])
+        self.sights = tensor(company.sights[frames][company.facing[frames]])
+        self.hand_rows = np.flatnonzero(company.touching[frames])
+        self.hand = tensor(company.hand[frames][company.touching[frames]])
+        self.mix = tensor(capsules.MIX[_SOLID])
+        self.radii = tensor(capsules.RADII[_SOLID])
+        self.probes = tensor(np.outer(PROBES, (0, 0, 1)))
 
     def on_path(self, path: Tensor) -> Tensor:
         """`path` (B, T, 3) is the travel and the yaw."""
@@ -103,11 +97,8 @@ class Penalties:
         if "hands" in used and len(self.hand):
             way = ft.turn(self.hand[:, :2] - root[:, self.hand_rows], -yaw[:, self.hand_rows])
             reach = way.norm(dim=-1)
-            cost = (
-                cost
-                + _worst(torch.maximum(reach - ARMS_LENGTH[1], ARMS_LENGTH[0] - reach))
-                + _worst(way[..., 1] + 0.1 * reach)
-            )
+            cost = cost + _worst(torch.maximum(reach - ARMS_LENGTH[1], ARMS_LENGTH[0] - reach))
+            cost = cost + _worst(way[..., 1] + 0.1 * reach)  # the hand is in front
         return cost
 
     def on_body(self, motion: Tensor) -> Tensor:

@@ -95,10 +95,8 @@ def _sampled(
     made = torch.zeros(request.candidates, windows[-1].stop, ft.CHANNELS + len(ft.CONTACT_JOINTS), device=device)
     made[:, : pair.HISTORY, : ft.CHANNELS] = company.past()
     generator, met = torch.Generator().manual_seed(request.seed), False
-    region, offsets = (
-        Region(company.region, device) if len(company.region) else None,
-        torch.from_numpy(company.body.seen_offsets),
-    )
+    region = Region(company.region, device) if len(company.region) else None
+    offsets = torch.from_numpy(company.body.seen_offsets)
     for index, rows in enumerate(windows):
         past, seen = made[:, rows, : ft.CHANNELS][:, : pair.HISTORY], company.pivot is not None
         known = 2 if index or request.history else int(request.started or not seen)

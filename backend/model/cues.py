@@ -38,10 +38,8 @@ def leanings(actions: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.nda
     for row in np.flatnonzero(actions >= 0):
         if leaning := LEANINGS.get(ACTIONS[actions[row]]):
             part = STYLES.index(leaning[0])
-            style[row, part], styled[row, part] = (
-                leaning[1] * (sides[row] if leaning[0] in ("turned", "left") else 1),
-                True,
-            )
+            style[row, part] = leaning[1] * (sides[row] if leaning[0] in ("turned", "left") else 1)
+            styled[row, part] = True
     return style, styled
 
 

@@ -52,10 +52,8 @@ class Planner(nn.Module):
         near = pivot[:, rows.clamp(0, pivot.shape[1] - 1)]
         joints = ft.world_positions(near)[..., _TELLING, :] - fn.pad(near[..., None, ft.TRAVEL], (0, 1))
         joints = ft.turn(joints - joints.new_tensor([0, 0, 0.9]), -heading[..., None, None])
-        step, yaw = (
-            ft.turn(near[..., ft.TRAVEL] - places[:, :, None], -heading[..., None]),
-            near[..., ft.YAW] - heading[..., None],
-        )
+        step = ft.turn(near[..., ft.TRAVEL] - places[:, :, None], -heading[..., None])
+        yaw = near[..., ft.YAW] - heading[..., None]
         whole = ft.turn(places - places.mean(1, keepdim=True), -heading)
         watched = torch.cat([2 * joints.flatten(3), 6 * step, yaw.cos(), yaw.sin()], -1).flatten(2)
         time = torch.linspace(0, 1, count, device=pivot.device)[None, :, None].expand(len(pivot), -1, -1)

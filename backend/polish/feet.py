@@ -99,11 +99,9 @@ def _bend_toes(motion: Motion, job: FillRequest) -> None:
 
 
 def plant_feet(draft: Draft, job: FillRequest) -> Motion:
-    motion, ankles, planted = (
-        draft.motion[np.arange(len(draft.motion))],
-        draft.ankles.copy(),
-        find_contacts(draft, job.known),
-    )
+    motion = draft.motion[np.arange(len(draft.motion))]
+    ankles = draft.ankles.copy()
+    planted = find_contacts(draft, job.known)
     raised = motion.positions()[:, skeleton.BALLS, 2] > job.planted_height + KEYED_ON_FLOOR[0]
     stepped = (raised & (planted[:, 1] > 0.3))[job.known].any() or (job.known.any() and raised[job.known].all())
     floor = Floor(job.planted_height, STEPPED_PULL if stepped else FLAT_PULL)

@@ -148,10 +148,8 @@ class Pairs:
         """How a window is put together, and its rows of the table: its own, the pivot's, and a stand-in's."""
         name, pairs = NAMES[label], self.captured[held_out].get(label)
         if pairs and (held_out or name not in COMPOSED or rng.random() < 0.2):
-            found, idle = (
-                self._captured(pairs, length, rng) or (None, None),
-                INTERACTIONS[label].family in ("meeting", "facing"),
-            )
+            found = self._captured(pairs, length, rng) or (None, None)
+            idle = INTERACTIONS[label].family in ("meeting", "facing")
             how = "idle" if idle and not held_out and rng.random() < IDLE_SHARE else "captured"
             return how, [*found, self._single("stand", length, rng) if how == "idle" else found[1]]
         if name in SOLOS:
@@ -206,11 +204,9 @@ class Pairs:
         times = np.array([rows for *_, rows in chosen])
         own, offsets = self.windows.at(times[:, 0], rng, False)
         pivot = self.windows.at(times[:, 2], rng, not held_out)[0]
-        real, weight, seen = (
-            self.windows.table[times[:, 1].astype(int), :3],
-            torch.ones(count),
-            torch.ones(count, dtype=torch.bool),
-        )
+        real = self.windows.table[times[:, 1].astype(int), :3]
+        weight = torch.ones(count)
+        seen = torch.ones(count, dtype=torch.bool)
         for row, (_, how, _) in enumerate(chosen):
             if how in ("captured", "idle"):
                 # Each take was scaled by itself, which moved the two apart.
@@ -228,9 +224,7 @@ class Pairs:
         pivot[~seen] = own[~seen, :1]
         origin = torch.nn.functional.pad(own[:, :1, ft.TRAVEL], (0, ft.CHANNELS - 2))
         own, pivot, half = own - origin, pivot - origin, slice(count // 2 * (not held_out))
-        own[half], pivot[half], offsets[half] = (
-            ft.mirror(own[half]),
-            ft.mirror(pivot[half]),
-            ft.mirror_joints(offsets[half]),
-        )
+        own[half] = ft.mirror(own[half])
+        pivot[half] = ft.mirror(pivot[half])
+        offsets[half] = ft.mirror_joints(offsets[half])
         return Couples(own, pivot, offsets, torch.tensor([label for label, *_ in chosen]), seen, weight)

@@ -33,10 +33,8 @@ def _read(path: Path, body_model: Path | None) -> OwnTake:
         character = Character(file)
     except MotionFillError as error:
         raise MotionFillError(f"{path}: {error}") from error
-    motion, seconds = (
-        character.motion(character.bound(file.values), file.values),
-        np.arange(len(file.values)) / file.fps,
-    )
+    motion = character.motion(character.bound(file.values), file.values)
+    seconds = np.arange(len(file.values)) / file.fps
     motion = resample(motion, seconds, np.arange(0, seconds[-1] + 1e-6, 1 / skeleton.FPS))
     motion = motion.scaled(skeleton.LEG_LENGTH / skeleton.leg_length(motion.offsets))
     floor = floor_height(motion) - skeleton.BALL_HEIGHT if len(motion) > 1 else 0

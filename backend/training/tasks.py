@@ -27,10 +27,8 @@ def _context(limit: int, rng: np.random.Generator) -> int:
 
 def _keys(task: str, length: int, rng: np.random.Generator) -> np.ndarray:
     """The known frames (T, 3) of travel, yaw and pose."""
-    first, last = (
-        int(rng.integers(TOKEN)),
-        length - 1 - int(rng.integers(TOKEN if rng.random() < 0.6 else 2 * TOKEN - 1)),
-    )
+    first = int(rng.integers(TOKEN))
+    last = length - 1 - int(rng.integers(TOKEN if rng.random() < 0.6 else 2 * TOKEN - 1))
     pose = np.zeros(length, bool)
     room = (last - first - 1) // 2
     if task != "no keys":

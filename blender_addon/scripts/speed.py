@@ -78,11 +78,9 @@ def _measure(job: dict[str, Any]) -> dict[str, float]:
     if job.get("rigify"):
         _rigify(job["keys"][-1])
     bpy.context.view_layer.update()
-    times, swaps, options = (
-        [],
-        [],
-        job["options"] | ({"frame_start": frames[0], "frame_end": frames[-1]} if frames else {}),
-    )
+    times = []
+    swaps = []
+    options = job["options"] | ({"frame_start": frames[0], "frame_end": frames[-1]} if frames else {})
     for run in range(job["runs"] + 1):
         if run:
             ops.discard()

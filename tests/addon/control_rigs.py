@@ -108,10 +108,8 @@ def misses(addon, obj):
     """How far the evaluated rig is from the motion on show, at each joint's worst: in metres, and in degrees."""
     offer = addon.showing.offer_for(obj)
     gap = offer.gap
-    bones, motion = (
-        [obj.pose.bones[gap.rigging.rig.names[bone]] for bone in gap.binding.sources],
-        offer.motion()[gap.inside],
-    )
+    bones = [obj.pose.bones[gap.rigging.rig.names[bone]] for bone in gap.binding.sources]
+    motion = offer.motion()[gap.inside]
     world = []
     for frame in gap.request.frames[gap.inside]:
         bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)

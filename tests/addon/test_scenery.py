@@ -67,10 +67,8 @@ def test_a_collection_of_hidden_proxies(hide):
     settings.collection.objects.link(proxy)
     bpy.context.scene.collection.objects.unlink(proxy)
     proxy.hide_set(hide == "hide_set")
-    proxy.hide_viewport, bpy.context.view_layer.layer_collection.children[0].exclude = (
-        hide == "hide_viewport",
-        hide == "exclude",
-    )
+    proxy.hide_viewport = hide == "hide_viewport"
+    bpy.context.view_layer.layer_collection.children[0].exclude = hide == "exclude"
     assert swerves(obj) and len(bpy.data.objects) == 2 and not proxy.visible_get()
 
 

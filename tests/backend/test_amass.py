@@ -76,10 +76,8 @@ def joints_of(path, model):
     """As the package poses them."""
     take = np.load(path)
     poses, trans = (torch.tensor(take[name]).float() for name in ("poses", "trans"))
-    turns, betas = (
-        torch.tensor(rot.from_rotvec(poses[:, :66].reshape(-1, 22, 3).numpy())).float(),
-        torch.tensor(take["betas"][:10]).float(),
-    )
+    turns = torch.tensor(rot.from_rotvec(poses[:, :66].reshape(-1, 22, 3).numpy())).float()
+    betas = torch.tensor(take["betas"][:10]).float()
     body = smplx.SMPLXLayer(str(model))
     return body(betas.expand(len(poses), -1), turns[:, :1], turns[:, 1:], transl=trans).joints[:, :22].detach().numpy()
 

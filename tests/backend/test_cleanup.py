@@ -112,10 +112,8 @@ def test_protected_frames_stay(prior, noisy):
 def test_feet_plant_on_a_slope_when_the_scene_is_given(prior):
     placement = np.eye(4)
     placement[:3, :3] = rot.about_axis(0, np.radians(-12))
-    scenery, keys = (
-        sets.scenery_of([sets.FLOOR], placement),
-        {0: (demo.STAND, (0, 0), 0), 100: (demo.STAND, (0, -3), 0)},
-    )
+    scenery = sets.scenery_of([sets.FLOOR], placement)
+    keys = {0: (demo.STAND, (0, 0), 0), 100: (demo.STAND, (0, -3), 0)}
     request = figures.request(keys, scenery=scenery)
     request.motion.root[-1, 2] += 3 * np.tan(np.radians(12)) + 0.03
     truth = figures.filled(prior, request)
