@@ -11,7 +11,7 @@ from pathlib import Path
 from backend.extension import write_zip
 
 ROOT = Path(__file__).parent
-PYZMQ = "pyzmq==27.1.0"
+PYZMQ, PIP = "pyzmq==27.1.0", "pip==25.2"
 # Blender refuses or misloads a zip that holds wheels for two Pythons.
 ZIPS = {
     "blender-4.2-5.0": ("3.11", {"blender_version_min": "4.2.0", "blender_version_max": "5.1.0"}),
@@ -27,10 +27,10 @@ PLATFORMS = {
 }
 
 
-def wheel(python: str, tag: str) -> Path:
-    folder = ROOT / "build" / "wheels" / f"{PYZMQ}-{python}-{tag}"
+def wheel(package: str, python: str, tag: str) -> Path:
+    folder = ROOT / "build" / "wheels" / f"{package}-{python}-{tag}"
     if not any(folder.glob("*.whl")):
-        wanted = ["--python-version", python, "--platform", tag, "--only-binary", ":all:", "--no-deps", PYZMQ]
+        wanted = ["--python-version", python, "--platform", tag, "--only-binary", ":all:", "--no-deps", package]
         subprocess.run([sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder, *wanted], check=True)
     return next(folder.glob("*.whl"))
 
@@ -49,11 +49,12 @@ def backend_wheel(folder: Path) -> Path:
 
 def build(label: str, output: Path, backend: Path) -> Path:
     python, versions = ZIPS[label]
-    wheels = {found.name: found for found in (wheel(python, tag) for tag in PLATFORMS.values())}
+    wheels = {found.name: found for found in (wheel(PYZMQ, python, tag) for tag in PLATFORMS.values())}
+    carried = [backend, wheel(PIP, "3.11", "any")]
     output.mkdir(parents=True, exist_ok=True)
     path = output / f"motionfill-{label}.zip"
     write_zip(
-        path, ROOT / "blender_addon", ROOT / "shared", [*wheels.values()], backend, platforms=[*PLATFORMS], **versions
+        path, ROOT / "blender_addon", ROOT / "shared", [*wheels.values()], carried, platforms=[*PLATFORMS], **versions
     )
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.write(ROOT / "LICENSE", "LICENSE")

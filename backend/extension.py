@@ -11,10 +11,10 @@ def write_zip(
     addon: Path,
     shared: Path,
     wheels: Sequence[Path] = (),
-    backend: Path | None = None,
+    backend: Sequence[Path] = (),
     **manifest: str | list[str],
 ) -> None:
-    """`backend` is the wheel for Install Backend. `manifest` adds the fields that differ from one zip to the next."""
+    """`backend` has the wheels for Install Backend. `manifest` adds the fields that differ from one zip to the next."""
     if wheels:
         manifest["wheels"] = [f"./wheels/{wheel.name}" for wheel in wheels]
     fields = "".join(f"{name} = {json.dumps(value)}\n" for name, value in manifest.items())
@@ -25,5 +25,5 @@ def write_zip(
                 archive.write(source, prefix + source.name)
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}")
-        if backend:
-            archive.write(backend, f"backend/{backend.name}", zipfile.ZIP_STORED)
+        for wheel in backend:
+            archive.write(wheel, f"backend/{wheel.name}", zipfile.ZIP_STORED)

@@ -19,7 +19,7 @@ from .shared.errors import MotionFillError
 
 
 def _wheel() -> Path | None:
-    return next(Path(__file__).with_name("backend").glob("*.whl"), None)
+    return next(Path(__file__).with_name("backend").glob("motionfill-*.whl"), None)
 
 
 class Installation:
@@ -49,15 +49,13 @@ class Installation:
             return False
         status, output = self.child.process.poll(), self.child.output()
         if stages := list(re.finditer(r"^stage ([\d.]+) (.*?)\r?$", output, re.MULTILINE)):
-            since = output[stages[-1].end() :]
-            begun, ended = (len(re.findall(word, since)) for word in ("Downloading ", "Downloaded "))
+            output = output[stages[-1].end() :]
+            begun, ended = (output.count(word) for word in ("Downloading ", "Downloaded "))
             self.share = float(stages[-1][1]) + 0.55 * ended / (begun + 1)
             self.text = stages[-1][2] + f" ({ended} of {begun} large files)" * bool(begun)
         if status:
             cause = " ".join(" ".join(output.splitlines()[-3:]).split())[-300:]
-            self.fault = (
-                f"Installing failed at '{self.text}': {cause} Check the connection and the disk, then try again."
-            )
+            self.fault = f"Installing failed at '{self.text}': {cause.rstrip('.')}. Check the connection and the disk, then try again."
         if status is not None:
             self.stop()
         return status is None

@@ -43,10 +43,10 @@ def provision(folder: Path, wheel: Path) -> bool:
     (folder / UNFINISHED).touch()
     venv.create(folder, symlinks=os.name != "nt")
     python = programs(folder) / "python"
+    pip = next(wheel.parent.glob("pip-*.whl")) / "pip"  # it runs from its wheel; some Pythons lack ensurepip
     install = python, "-m", "uv", "pip", "install", "--compile-bytecode", "--python", folder, wheel
     if not (
-        _works(0.02, "Making an environment", python, "-m", "ensurepip")
-        and _works(0.08, "Fetching the installer", python, "-m", "pip", "install", "--disable-pip-version-check", "uv")
+        _works(0.05, "Fetching the installer", python, pip, "install", "--disable-pip-version-check", "uv")
         # uv looks at the GPU's driver to choose torch. Behind a studio's mirror, only the usual build can be had.
         and (
             _works(0.15, "Fetching PyTorch for this machine", *install, UV_TORCH_BACKEND="auto")

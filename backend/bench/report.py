@@ -185,7 +185,10 @@ def on_cleanup(job: Job) -> Iterator[str]:
             rows,
         )
         moved, kept, peaks = cleanup.on_clean(job.prior, cleanup.clips(takes, 3 * count))
-        yield f"\nClean clips move by {moved:.2f} cm, and {peaks} fast peaks keep {kept:.1%} of their speed."
+        yield (
+            f"\nClean clips move by {moved:.2f} cm."
+            + f" Their {peaks} fast peaks keep {kept:.1%} of their speed." * bool(peaks)
+        )
     if job.data:
         releases = cleanup.by_release(job.prior, cleanup.clips(job.takes, count), variety.reference(job.takes))
         head = ["frames between keys", "T*", "FID", "error at the keys, cm", "jerk"]

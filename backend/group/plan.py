@@ -12,7 +12,7 @@ import numpy as np
 from motionfill.shared.errors import MotionFillError
 from motionfill.shared.jobs import MAX_OTHERS
 
-MAX_BYTES, MAX_STEPS = 2**20, 1000
+MAX_BYTES, MAX_STEPS, MAX_CORNERS = 2**20, 1000, 1000
 _Table = TypeVar("_Table", "Step", "Plan")
 
 
@@ -60,7 +60,11 @@ def _value(value: Any, kind: Any) -> Any:
         array = np.array(value)
     except ValueError:
         return None
-    shape = tuple(max(len(value), 3) if size < 0 else size for size in kind) if array.ndim == len(kind) else None
+    shape = (
+        tuple(min(max(len(value), 3), MAX_CORNERS) if size < 0 else size for size in kind)
+        if array.ndim == len(kind)
+        else None
+    )
     return array.astype(float) if array.shape == shape and array.dtype.kind in "if" and abs(array).max() < 1e6 else None
 
 
@@ -77,7 +81,7 @@ def _read(table: Any, wanted: type[_Table], where: str) -> _Table:
                 list: "[[step]] tables",
                 (2,): "two numbers",
             }
-            raise MotionFillError(f"{where}: '{key}' must be {names.get(kind, 'three or more [x, y] corners')}.")
+            raise MotionFillError(f"{where}: '{key}' must be {names.get(kind, f'3 to {MAX_CORNERS} [x, y] corners')}.")
         found[key.lower()] = value
     return wanted(**found)
 

@@ -35,7 +35,7 @@ def test_installing_honours_the_online_setting(addon):
 def test_the_backend_installs_after_a_cancel_then_works_and_is_removed(addon, online):
     installation = addon.installing.installation
     installation.start()
-    while installation.poll() and installation.share < 0.05:
+    while installation.poll() and not installation.share:
         time.sleep(0.05)
     time.sleep(0.3)
     started = psutil.Process(installation.child.process.pid).children(recursive=True)
