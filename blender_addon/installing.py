@@ -55,7 +55,7 @@ class Installation:
             self.text = stages[-1][2] + f" ({ended} of {begun} large files)" * bool(begun)
         if status:
             cause = " ".join(" ".join(output.splitlines()[-3:]).split())[-300:]
-            self.fault = f"Installing failed at '{self.text}': {cause.rstrip('.')}. Check the connection and the disk, then try again."
+            self.fault = f"{self.text} failed: {cause.rstrip('.')}. Check the connection and the disk, then try again."
         if status is not None:
             self.stop()
         return status is None
