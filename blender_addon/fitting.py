@@ -7,7 +7,7 @@ import numpy as np
 LONGEST = 40  # frames between two keys, unless the control stands still
 SHARPEN = 0.3  # central differences flatten a slope's peaks, and so does a cubic between two keys
 SHORTEST_REST = 4  # frames
-REST = 0.35  # of the tolerance: how far a control may stray while it counts as standing still
+REST = 0.8  # of the tolerance: how far a control may stray while it counts as standing still
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Fit:
 def _rests(values: np.ndarray, leeway: np.ndarray, fixed: np.ndarray) -> list[tuple[int, int, np.ndarray]]:
     """The first row, last row and value of each stretch in which the control stands still."""
     found, first = [], 0
-    slow = np.linalg.norm(np.diff(values, axis=0), axis=-1) < leeway[1:] / 3
+    slow = np.linalg.norm(np.diff(values, axis=0), axis=-1) < leeway[1:] / 4
     while first < len(slow):
         last, low, high = first, values[first], values[first]
         while last < len(slow) and slow[last] and not (fixed[last] and last > first):

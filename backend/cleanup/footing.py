@@ -21,7 +21,8 @@ HONEST_HEIGHT = (0.02, 0.034)  # m off the floor, likewise
 STEP_HEIGHT = 0.11  # m; in good capture a foot that rests higher is on something
 CONTACT_ODDS = (0.6, 0.95)  # from free to held
 PACE_SLIDE, NOISE_SLIDE = 0.06, 1.2  # m/s of seeming drift, for each m/s of travel and each metre of noise
-UPRIGHT = (0.35, 0.55)  # m from the feet up to the pelvis; lower, something else bears the body
+UPRIGHT = (0.5, 0.65)  # m from the feet up to the pelvis; lower, something else bears the body
+WITNESSED = (0.35, 0.55)  # of the frames
 POOR = (0.003, 0.007)  # m of mean noise, past which a foot that skates is taken for an error
 SKATING = (0.25, 0.45)  # m/s
 LOWEST_BALL = 0.006  # m
@@ -57,6 +58,11 @@ def _local_mean(values: np.ndarray, weights: np.ndarray, sigma: float) -> np.nda
     return total / (gaussian_filter1d(weights, sigma, mode="nearest")[:, None] + 0.02)
 
 
+def _witnessed(firm: np.ndarray) -> np.ndarray:
+    """Whether feet are planted often enough (T,) to say anything. A swimmer's only pause now and then."""
+    return smoothstep(gaussian_filter1d(firm.max(1), 40), *WITNESSED)
+
+
 def _drift(feet: np.ndarray, firm: np.ndarray, honest: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shift (T, 2) that stops planted feet (T, 4, 3) from creeping, and how surely (T,) they do creep.
 
@@ -75,6 +81,7 @@ def _drift(feet: np.ndarray, firm: np.ndarray, honest: np.ndarray, fixed: np.nda
     stillest = median_filter(np.linalg.norm(velocity, axis=-1).min(1), 25, mode="reflect")
     creep = np.minimum(np.linalg.norm(drift, axis=-1), 1.3 * stillest)
     sliding = smoothstep(gaussian_filter1d(creep - honest, 50), *HONEST_SLIDE)
+    sliding *= _witnessed(firm)
     anchored = fixed if fixed.any() else np.arange(len(fixed)) == 0
     steps = -(drift * sliding[:, None])[1:] / skeleton.FPS
     return solve(anchored, 2, Wish(0, 1 / (WANDER_SECONDS * skeleton.FPS) ** 2), Wish(1, 1, steps)), sliding
@@ -87,6 +94,7 @@ def _lift(feet: np.ndarray, firm: np.ndarray, fixed: np.ndarray) -> tuple[np.nda
     on_steps = maximum_filter1d(_local_mean((above > STEP_HEIGHT)[:, None], standing, 4)[:, 0] > 0.5, 61)
     level = _local_mean(above[:, None], standing * (above < STEP_HEIGHT), 6)[:, 0] * ~on_steps
     off = gaussian_filter1d(smoothstep(maximum_filter1d(abs(level), 75), *HONEST_HEIGHT), 10, mode="nearest")
+    off *= _witnessed(firm)
     return solve(fixed, 1, Wish(0, 1, -(level * off)[:, None]), Wish(2, 100)), off
 
 

@@ -105,6 +105,7 @@ def test_a_library_override_fills(addon, tmp_path):
     figures.assert_walks(staging.balls(obj, FRAMES))
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is from a later Blender")
 def test_the_hand_keyed_backflip_fills_and_keeps_its_keys(addon, reference_data):
     bpy.ops.wm.open_mainfile(filepath=str(reference_data / "rigs" / "control_rig_m2m_backflip_override.blend"))
     obj = bpy.context.view_layer.objects.active = next(
