@@ -10,7 +10,7 @@ import numpy as np
 
 from .gap import Gap, Span
 from .keyposes import HOLD_SECONDS
-from .rigging import Posed
+from .rigging import Constrained, Posed
 from .shared import rotations as rot
 from .shared import skeleton
 from .shared.cycles import carried
@@ -159,7 +159,7 @@ class Offer:
 class Step:
     request: Request
     absorb: Callable[[Any], Any]  # makes what is to be shown from the result
-    last: bool  # its first candidate completes a motion for the whole range
+    early: bool  # its first candidate is shown as soon as it comes
 
 
 Script = Generator[Step, Any, Any]  # is sent what each step's `absorb` gave
@@ -174,7 +174,9 @@ def fill(offer: Offer, indices: Sequence[int], **changes: object) -> Script:
         groups[-1].append(index)
     for group in groups:
         request, start = offer.request(group, **changes)
-        offer = yield Step(request, partial(offer.with_result, group, start, {}), group is groups[-1])
+        # Solving a control rig holds Blender up for about as long as the other candidates take, and slows them.
+        early = group is groups[-1] and not isinstance(offer.gap.rigging, Constrained)
+        offer = yield Step(request, partial(offer.with_result, group, start, {}), early)
     return offer
 
 

@@ -98,7 +98,7 @@ class Job:
             return {"RUNNING_MODAL"}
         if not backend.request:
             return self._next(self._step.absorb(result))
-        if self._step.last:
+        if self._step.early:
             self._show(self._step.absorb(result))
         return {"RUNNING_MODAL"}
 
