@@ -33,9 +33,8 @@ from motionfill.shared.skeleton import Motion
 def facts() -> Iterator[str]:
     yield f"MotionFill {version('motionfill')}, protocol {messages.VERSION}"
     yield f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
-    yield ", ".join(
-        f"{name} {version(name)}" for name in ("torch", "numpy", "scipy", "pyzmq")
-    ) + ", with CURVE" * zmq.has("curve")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pyzmq"))
+    yield f"torch {torch.__version__}, {libraries}" + ", with CURVE" * zmq.has("curve")
     name = torch.cuda.get_device_name() if best_device().type == "cuda" else f"{torch.get_num_threads()} threads"
     yield f"Device: {best_device().type.upper()} ({name})" + (
         f". The GPU is not used: {gpu_trouble()}" if gpu_trouble() else ""
