@@ -62,7 +62,7 @@ class _Filling:
 
     def __init__(self, prior: Prior, request: FillRequest, uses: Uses) -> None:
         self.request, self.network, self.device = request, network_for(request.sampler, prior), prior.mean.device
-        self.size = size = skeleton.leg_length(request.motion.offsets) / skeleton.LEG_LENGTH
+        self.size = size = skeleton.size_of(request.motion.offsets)
         self.origin = origin = np.append(
             request.motion.root[0, :2], request.planted_height - skeleton.BALL_HEIGHT * size
         )
@@ -94,9 +94,9 @@ class _Filling:
             keys, lambda window, rows: most_likely(self.network, window, self.guide(rows)), progress
         )
 
-    def others(self, first: Tensor, chooser: Chooser, progress: Progress) -> Tensor:
+    def others(self, keys: Conditions, first: Tensor, chooser: Chooser, progress: Progress) -> Tensor:
         """The candidates after the first. Where a span has two ways, they take them in turn."""
-        job, keys = self.flat, self.keys(0)
+        job = self.flat
         twice = [len(ways) > 1 for ways in self.stage.routes] if self.stage and not job.like else []
         if not any(twice):
             return alternatives(self.network, keys, first, job, progress, chooser, self.guide)
@@ -173,7 +173,7 @@ def fill(
 
     if request.candidates > 1:
         early(result())
-        others = filling.others(samples, chooser, part(progress, 0.2, 0.65))
+        others = filling.others(keys, samples, chooser, part(progress, 0.2, 0.65))
         for index, sample in enumerate(others):
             progress(0.85 + 0.15 * index / len(others))
             made.append(filling.finished(sample))

@@ -78,7 +78,7 @@ def save_contact_sheet(
     """A row of poses for each titled motion, from left to right in time. Key poses are pale."""
     first = next(iter(motions.values()))
     rows = np.linspace(0, len(keys) - 1, min(poses, len(keys))).round().astype(int)
-    size = skeleton.leg_length(first.offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(first.offsets)
     turn = rot.about_axis(2, np.radians(65) - rot.heading(first.rotations[:1, skeleton.PELVIS])[0])
     # Each pose stands as far from its place in the row as it is from the first motion's pose.
     places = np.column_stack([first.root[rows, :2], np.full(len(rows), floor)])[:, None, None]

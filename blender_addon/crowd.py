@@ -38,7 +38,7 @@ def _joints(obj: bpy.types.Object, frames: np.ndarray) -> tuple[np.ndarray, floa
             1,
             1,
         )
-    size = skeleton.leg_length(joints[0] - joints[0, skeleton.CARRIERS]) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(joints[0] - joints[0, skeleton.CARRIERS])
     return np.stack([np.interp(frames, sparse, column) for column in joints.reshape(len(sparse), -1).T], 1).reshape(
         -1, skeleton.COUNT, 3
     ), size

@@ -346,9 +346,7 @@ def read_rigging(
     obj: bpy.types.Object, rig: Rig, mapping: Mapping, wiring: Wiring, key_times: Callable[[Address], np.ndarray]
 ) -> Rigging:
     heads, sources = rig.heads[_sources(mapping)], _sources(mapping)
-    size = (
-        skeleton.leg_length(heads - heads[skeleton.CARRIERS]) / skeleton.LEG_LENGTH * abs(obj.matrix_world.median_scale)
-    )
+    size = skeleton.size_of(heads - heads[skeleton.CARRIERS]) * abs(obj.matrix_world.median_scale)
     limbs = [pair for limb in LIMBS for pair in pairwise(limb)]
     if wiring.direct and all(sources[top] in rig.lineage(sources[below]) for top, below in limbs):
         direct = Direct(obj, rig, mapping, size)

@@ -32,7 +32,7 @@ def _line(image: np.ndarray, ends: np.ndarray, colour: tuple[float, ...], radius
 
 def draw(option: Option, first: Option) -> np.ndarray:
     """RGBA rows from the bottom. The pose is the one farthest from the `first` candidate's."""
-    motion, size = option.motion, skeleton.leg_length(option.motion.offsets) / skeleton.LEG_LENGTH
+    motion, size = option.motion, skeleton.size_of(option.motion.offsets)
     apart = np.linalg.norm(
         (motion.positions() - motion.root[:, None] * (1, 1, 0))
         - (first.motion.positions() - first.motion.root[:, None] * (1, 1, 0)),

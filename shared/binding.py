@@ -31,8 +31,7 @@ class Binding:
 
     @property
     def size(self) -> float:
-        """Beside the canonical character."""
-        return skeleton.leg_length(self.offsets) / skeleton.LEG_LENGTH
+        return skeleton.size_of(self.offsets)
 
     def to_motion(self, poses: Poses) -> Motion:
         world = poses.world[:, self.sources]
@@ -146,7 +145,7 @@ def bind(rig: Rig, mapping: Mapping, poses: Poses) -> Binding:
     steps = world[..., :3, 3] - world[:, skeleton.CARRIERS][..., :3, 3]
     offsets = np.median(rot.rotate(rot.transpose(carriers), steps), 0)
 
-    size = skeleton.leg_length(offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(offsets)
     heads, tails = (points[sources] @ mapping.facing for points in (rig.heads, rig.tails))
     to_world = skeleton.leg_length(offsets) / skeleton.leg_length(heads - heads[skeleton.CARRIERS])
     ankle_height = heads[skeleton.ANKLES, 2].mean() * to_world

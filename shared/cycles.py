@@ -19,7 +19,7 @@ def treadmill(keys: Motion, seconds: np.ndarray, sure: bool) -> np.ndarray:
 
     Unless the animator is `sure`, it takes a whole cycle, since one change of stance is no walk.
     """
-    size, still = skeleton.leg_length(keys.offsets) / skeleton.LEG_LENGTH, np.zeros(3)
+    size, still = skeleton.size_of(keys.offsets), np.zeros(3)
     if np.ptp(keys.root[:, :2], axis=0).max() > STAYS_WITHIN * size:
         return still
     balls, back = keys.positions()[:, skeleton.BALLS] / size, keys.rotations[:, skeleton.PELVIS, :, 1].mean(0)

@@ -12,7 +12,7 @@ SKULL = skeleton.COUNT  # the segment that is drawn thick
 
 def segments(motion: Motion) -> np.ndarray:
     """Both ends of each bone (T, bones, 2, 3), then of the head, hands and toes."""
-    joints, size = motion.positions(), skeleton.leg_length(motion.offsets) / skeleton.LEG_LENGTH
+    joints, size = motion.positions(), skeleton.size_of(motion.offsets)
     tips = [joints[:, joint] + size * motion.rotations[:, joint] @ tip for joint, tip in _TIPS.items()]
     starts = joints[:, skeleton.CARRIERS + list(_TIPS)]
     return np.stack([starts, np.concatenate([joints, np.stack(tips, 1)], 1)], 2)

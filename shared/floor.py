@@ -20,7 +20,7 @@ def planted_height(keys: Motion, seconds: np.ndarray, standing: float) -> float:
     `standing` is its height when the character stands on the world's origin, which is the answer for an action
     that never touches down.
     """
-    size = skeleton.leg_length(keys.offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(keys.offsets)
     balls = keys.positions()[:, skeleton.BALLS]
     speed = np.linalg.norm(np.diff(balls, axis=0), axis=-1) / np.diff(seconds)[:, None] / size
     still = np.pad(speed < 0.3, ((1, 0), (0, 0))) | np.pad(speed < 0.3, ((0, 1), (0, 0)))
@@ -36,7 +36,7 @@ def planted_height(keys: Motion, seconds: np.ndarray, standing: float) -> float:
 
 def is_standing(motion: Motion, planted: float) -> np.ndarray:
     """Frames (T,) in which both feet are flat on the floor, side by side: a pose that a person can hold."""
-    size = skeleton.leg_length(motion.offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(motion.offsets)
     balls = motion.positions()[:, skeleton.BALLS]
     flat = motion.rotations[:, skeleton.ANKLES, 2, 2] > np.cos(np.radians(20))
     stride = ((balls[:, 0] - balls[:, 1]) * motion.rotations[:, skeleton.PELVIS, :, 1]).sum(-1)

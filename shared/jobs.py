@@ -112,7 +112,7 @@ class FillRequest:
     ) -> "FillRequest":
         keyed = np.repeat(known[:, None], skeleton.COUNT, 1)
         free = np.full(len(frames), NO_HINT), np.zeros((*keyed.shape, 3)), np.zeros_like(keyed), np.zeros((0, 2))
-        sole = skeleton.BALL_HEIGHT * skeleton.leg_length(motion.offsets) / skeleton.LEG_LENGTH
+        sole = skeleton.BALL_HEIGHT * skeleton.size_of(motion.offsets)
         alone = np.zeros((0, *keyed.shape, 3)), np.zeros(0)
         return FillRequest(frames, fps, motion, keyed, known.copy(), heading, planted_height, *free, *alone, sole)
 

@@ -24,7 +24,7 @@ def likeness(first: Motion, last: Motion) -> float:
 
 def suggested_seconds(first: Motion, last: Motion, turn: float, pace: float = 0) -> float:
     """`turn` is the change of heading, and `pace` the speed of any motion beside the gap, in the motion's units."""
-    size = skeleton.leg_length(first.offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(first.offsets)
     distance = float(np.linalg.norm((last.root - first.root)[0, :2])) / size
     moving = pace / size > WALKING / 2
     travel = distance / (pace / size) if moving else SETTING_OFF + distance / WALKING

@@ -57,6 +57,11 @@ def leg_length(offsets: np.ndarray) -> float:
     return float(np.linalg.norm(offsets[KNEES + ANKLES], axis=-1).sum() / 2)
 
 
+def size_of(offsets: np.ndarray) -> float:
+    """Beside the canonical character."""
+    return leg_length(offsets) / LEG_LENGTH
+
+
 @dataclass(frozen=True)
 class Motion:
     """A character moving, on the canonical skeleton."""

@@ -79,7 +79,7 @@ def overlaps(motions: Collection[Motion]) -> bool:
 
 def shared_volume(motions: Collection[Motion]) -> float:
     """In cm³, as a mean over every sixth frame, counted on a grid."""
-    total, sizes = 0, [skeleton.leg_length(one.offsets) / skeleton.LEG_LENGTH for one in motions]
+    total, sizes = 0, [skeleton.size_of(one.offsets) for one in motions]
     bodies = [
         (capsules.MIX @ one[::6].positions(), size * capsules.RADII) for one, size in zip(motions, sizes, strict=True)
     ]

@@ -89,13 +89,12 @@ def clean(
     prior: Prior,
     request: CleanRequest,
     progress: Progress = unwatched,
-    early: object = None,
     release: float = RELEASE,
     keyed: np.ndarray | None = None,
 ) -> CleanResult:
     """For the ablation, a take at 30 fps may be only `keyed` (T,)."""
     request.check()
-    size, strength = skeleton.leg_length(request.motion.offsets) / skeleton.LEG_LENGTH, request.strength
+    size, strength = skeleton.size_of(request.motion.offsets), request.strength
     origin = np.append(request.motion.root[0, :2], 0)
     given = replace(request.motion, root=request.motion.root - origin).scaled(1 / size)
     measured, places, captured = _at_model_rate(given, request.fps)

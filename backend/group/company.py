@@ -71,7 +71,7 @@ class Company:
 
     @staticmethod
     def of(request: GroupRequest) -> "Company":
-        size, count = skeleton.leg_length(request.motion.offsets) / skeleton.LEG_LENGTH, len(request.motion)
+        size, count = skeleton.size_of(request.motion.offsets), len(request.motion)
         floor = request.floor + request.sole - skeleton.BALL_HEIGHT * size
         origin, step = np.append((request.pivot or request.motion).root[0, :2], floor), request.fps / skeleton.FPS
         first = request.history - 1 - (pair.HISTORY - 1) * step if request.history else 0
@@ -92,7 +92,7 @@ class Company:
         hand, touching = np.zeros((len(rows), 3)), np.zeros(len(rows), bool)
         if request.pivot:
             pivot = brought(request.pivot, count)
-            tall = skeleton.leg_length(pivot.offsets) / skeleton.LEG_LENGTH
+            tall = skeleton.size_of(pivot.offsets)
             seen = pivot.scaled(1 / tall)
             features = Body(seen.offsets).encode(seen, rot.heading(seen.rotations[:, skeleton.PELVIS]))
             features[:, ft.TRAVEL] *= tall

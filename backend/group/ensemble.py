@@ -38,7 +38,7 @@ class Ensemble:
             other: motion[frames.clip(0, len(motion) - 1)] for other, motion in self.motions.items() if other != name
         }
         pivot = None if INTERACTIONS[interaction].solo else seen.pop(partner, None)
-        sizes = [skeleton.leg_length(one.offsets) / skeleton.LEG_LENGTH for one in (own, *seen.values())]
+        sizes = [skeleton.size_of(one.offsets) for one in (own, *seen.values())]
         request = GroupRequest.free(
             self.fps, own[frames.clip(0, len(own) - 1)], interaction, pivot, 0, skeleton.BALL_HEIGHT * sizes[0]
         )

@@ -54,9 +54,7 @@ def _windows(length: int) -> list[slice]:
 def _doing(company: Company, rows: slice, apart: float, met: bool) -> int:
     """A greeting happens once: when the pivot offers a hand, or else as soon as the two are near."""
     asked = INTERACTIONS[company.request.interaction]
-    if asked.solo or company.pivot is None or asked.family == "alongside":
-        return company.request.interaction
-    if company.touching[rows].any():
+    if asked.solo or company.pivot is None or asked.family == "alongside" or company.touching[rows].any():
         return company.request.interaction
     if apart > OUT_OF_REACH and asked.name not in FROM_AFAR:
         return NAMES.index("walks up to them")
@@ -163,7 +161,6 @@ def perform(
     network: Pair,
     request: GroupRequest,
     progress: Progress = unwatched,
-    early: object = None,
     schedule: Schedule = _USUAL,
     used: Collection[str] = PENALTIES,
 ) -> FillResult:
@@ -184,9 +181,8 @@ def perform(
         motions.append(finished(company, made, seams, inside if "limbs" in used else None, "hands" in used))
         centres = capsules.MIX @ motions[-1].positions()
         depths = inside(centres)[0]
-        deepest = np.column_stack(
-            [centres[np.arange(len(centres)), depths.argmax(1)], depths.max(1) * (depths.max(1) > 2 * COLLIDING)]
-        )
+        deepest = contact.worst_spheres(centres, depths)
+        deepest[:, 3] *= deepest[:, 3] > 2 * COLLIDING
         collisions.append(deepest[rows] * company.size + np.append(company.origin, 0))
     actions = shipped_classifier("classifier", samples.device)(samples).argmax(1, keepdim=True).cpu().numpy()
     return FillResult(

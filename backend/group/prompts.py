@@ -58,7 +58,7 @@ def _by_words(text: str) -> Understood:
 
 
 @torch.no_grad()
-def understand(request: PromptRequest, *_: object) -> Understood:
+def understand(request: PromptRequest) -> Understood:
     text = " ".join(request.text.lower().split())
     if not 0 < len(text) <= MAX_PROMPT:
         raise MotionFillError(f"Write a prompt of 1 to {MAX_PROMPT} characters, such as '{NAMES[0]}'.")

@@ -64,3 +64,8 @@ class Crowd:
 def deepest(*found: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     depths, out = map(np.stack, zip(*found, strict=True))
     return depths.max(0), np.take_along_axis(out, depths.argmax(0)[None, ..., None], 0)[0]
+
+
+def worst_spheres(centres: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """For each frame (T, 4), the deepest sphere's centre and its depth."""
+    return np.column_stack([centres[np.arange(len(centres)), depths.argmax(1)], depths.max(1)])

@@ -59,7 +59,7 @@ def beside_take(path: Path, scale: float | None, offsets: np.ndarray, upright: n
     extent = np.ptp(
         bounds @ rot.transpose(scenery.placements[:, :3, :3]) + scenery.placements[:, None, :3, 3], axis=(0, 1)
     )
-    size = skeleton.leg_length(offsets) / skeleton.LEG_LENGTH
+    size = skeleton.size_of(offsets)
     if scale is None:
         in_metres = extent[1] < TALLEST_GLTF if gltf else extent.max() < 0.3 * size
         scale = unit_of(offsets) if in_metres else 1

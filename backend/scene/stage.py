@@ -216,4 +216,4 @@ class Stage:
         centres = capsules.MIX @ motion.positions()
         depths = self._inside(centres)[0]
         depths *= (depths > COLLIDING) & (depths > clearance.allowance(depths, self.job.known) + 0.01)
-        return np.column_stack([centres[np.arange(len(centres)), depths.argmax(1)], depths.max(1)])
+        return contact.worst_spheres(centres, depths)
